@@ -1,0 +1,71 @@
+version: "2"
+
+run:
+  build-tags: [seaweedfs, pyarrow]
+
+linters:
+  default: standard
+  enable: [copyloopvar, depguard, errorlint, gochecknoinits, gocritic, misspell, nilerr, nolintlint, revive, unconvert, unparam, usetesting, wastedassign]
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    depguard:
+      # Imports point down: cli, tools, source and sink, engine, hbase, formats, cell.
+      rules:
+        below-cli:
+          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/bench/**", "!$test"]
+          deny:
+            - {pkg: github.com/hbmr/hbmr/internal/cli, desc: only main calls the command line}
+            - {pkg: github.com/spf13/cobra, desc: flags belong in internal/cli}
+            - {pkg: github.com/spf13/pflag, desc: flags belong in internal/cli}
+            - {pkg: github.com/hbmr/hbmr/internal/testcluster, desc: for tests only}
+        parts:
+          files: ["**/source/*.go", "**/sink/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/hbmr/hbmr/rowcounter, desc: parts know no tool}
+            - {pkg: github.com/hbmr/hbmr/cellcounter, desc: parts know no tool}
+            - {pkg: github.com/hbmr/hbmr/copytable, desc: parts know no tool}
+            - {pkg: github.com/hbmr/hbmr/export, desc: parts know no tool}
+            - {pkg: github.com/hbmr/hbmr/import, desc: parts know no tool}
+            - {pkg: github.com/hbmr/hbmr/completebulkload, desc: parts know no tool}
+            - {pkg: github.com/hbmr/hbmr/internal/rpc, desc: go through hbase}
+        engine:
+          files: ["**/mapreduce/*.go", "**/internal/extsort/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/hbmr/hbmr/cell$
+            - github.com/hbmr/hbmr/schema$
+            - github.com/hbmr/hbmr/internal/codec$
+            - github.com/hbmr/hbmr/internal/extsort$
+          deny:
+            - {pkg: github.com/hbmr/hbmr, desc: the engine knows neither RPC nor file formats}
+        cluster:
+          files: ["**/hbase/*.go", "**/internal/rpc/*.go", "**/storage/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/hbmr/hbmr/cell$
+            - github.com/hbmr/hbmr/conf$
+            - github.com/hbmr/hbmr/schema$
+            - github.com/hbmr/hbmr/internal/filter$
+            - github.com/hbmr/hbmr/internal/rpc
+          deny:
+            - {pkg: github.com/hbmr/hbmr, desc: clusters and stores know nothing of jobs}
+        formats:
+          files:
+            - "**/hfile/*.go"
+            - "**/internal/{column,delimited,filter,jsonl,manifest,parquet,seqfile}/*.go"
+            - "!$test"
+          deny:
+            - {pkg: github.com/hbmr/hbmr/hbase, desc: a format knows no cluster}
+            - {pkg: github.com/hbmr/hbmr/internal/rpc, desc: a format knows no cluster}
+            - {pkg: github.com/hbmr/hbmr/storage, desc: a format takes readers and writers}
+            - {pkg: github.com/hbmr/hbmr/mapreduce, desc: a format knows nothing of jobs}
+            - {pkg: github.com/hbmr/hbmr/source, desc: a format knows nothing of jobs}
+            - {pkg: github.com/hbmr/hbmr/sink, desc: a format knows nothing of jobs}
+        ground:
+          files: ["**/cell/*.go", "**/conf/*.go", "**/schema/*.go", "**/internal/codec/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/hbmr/hbmr, desc: these packages stand alone}
+
+formatters:
+  enable: [gofmt]
