@@ -1,0 +1,213 @@
+package sink
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"sync"
+
+	"github.com/hbmr/hbmr/storage"
+)
+
+const (
+	// successName marks a finished folder, as in Hadoop.
+	successName = "_SUCCESS"
+	// claimName marks a folder that a run is writing. Only one run can create it.
+	claimName = "_RUNNING"
+)
+
+// Folder is the output folder of a sink that writes files. Its methods follow
+// the steps of a mapreduce.Sink. It must not be copied once it is in use.
+type Folder struct {
+	Path storage.Path
+	// Mode is given to the folders that the run makes, less the umask; 0 is 0o777.
+	Mode fs.FileMode
+
+	made  bool   // the folder did not exist before
+	claim string // the content of this run's claim, from when it may exist
+
+	mu    sync.Mutex
+	names map[string]bool // files and sub-folders that the run may have created
+}
+
+// Check refuses a path that is taken. An empty folder is free.
+func (f *Folder) Check(ctx context.Context) error {
+	_, err := f.checkEmpty(ctx, "")
+	return err
+}
+
+// checkEmpty refuses a folder that holds any name but own.
+func (f *Folder) checkEmpty(ctx context.Context, own string) (exists bool, err error) {
+	info, err := f.Path.Stat(ctx)
+	if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return false, nil
+		}
+		return false, err
+	}
+	if !info.IsDir() {
+		return true, takenError{f.Path, "is a file"}
+	}
+	children, err := f.Path.List(ctx)
+	if err != nil {
+		return true, err
+	}
+	children = slices.DeleteFunc(children, func(child storage.Info) bool { return child.Path.Base() == own })
+	switch {
+	case slices.ContainsFunc(children, func(child storage.Info) bool { return child.Path.Base() == claimName }):
+		return true, takenError{f.Path, claimedReason}
+	case len(children) > 0:
+		return true, takenError{f.Path, "already holds " + children[0].Path.Base()}
+	}
+	return true, nil
+}
+
+const claimedReason = "belongs to another run, which is still writing or was killed"
+
+type takenError struct {
+	path   storage.Path
+	reason string
+}
+
+func (e takenError) Error() string {
+	return fmt.Sprintf("the output %s %s; remove it or choose another folder", e.path, e.reason)
+}
+
+func (takenError) Unwrap() error { return fs.ErrExist }
+
+// Prepare makes the folder and claims it. Of several runs, at most one succeeds.
+func (f *Folder) Prepare(ctx context.Context) error {
+	exists, err := f.checkEmpty(ctx, "")
+	if err != nil {
+		return err
+	}
+	f.made, f.names = !exists, map[string]bool{}
+	if err := f.Path.Dir().MkdirAll(ctx, 0o777); err != nil {
+		return err
+	}
+	if err := f.Path.MkdirAll(ctx, cmp.Or(f.Mode, 0o777)); err != nil {
+		return err
+	}
+	f.claim = "hbmr run " + rand.Text() + " is writing this folder.\n"
+	if err := f.Path.Join(claimName).WriteFile(ctx, []byte(f.claim), 0o666); errors.Is(err, fs.ErrExist) {
+		f.made, f.claim = false, ""
+		return takenError{f.Path, claimedReason}
+	} else if err != nil {
+		return err
+	}
+	// Another run may have come and gone since the first look.
+	_, err = f.checkEmpty(ctx, claimName)
+	return err
+}
+
+// Create starts a file. Its name may lead through sub-folders, as in
+// family/file. If an earlier attempt of this run used the name, its file is
+// removed. Create is safe for concurrent use.
+func (f *Folder) Create(ctx context.Context, name string) (*storage.Writer, error) {
+	if !fs.ValidPath(name) || name == "." {
+		return nil, fmt.Errorf("%q is not a name inside %s", name, f.Path)
+	}
+	file := f.Path.Join(name)
+	f.mu.Lock()
+	repeated := f.names[name]
+	for parent := path.Dir(name); parent != "."; parent = path.Dir(parent) {
+		f.names[parent] = true
+	}
+	f.mu.Unlock()
+	if repeated {
+		if err := file.Remove(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if file.Dir() != f.Path {
+		if err := file.Dir().MkdirAll(ctx, cmp.Or(f.Mode, 0o777)); err != nil {
+			return nil, err
+		}
+	}
+	writer, err := file.Create(ctx, 0o666)
+	if err == nil {
+		f.mu.Lock()
+		f.names[name] = true
+		f.mu.Unlock()
+	}
+	return writer, err
+}
+
+// Commit marks the folder as finished with an empty _SUCCESS. It is safe to repeat.
+func (f *Folder) Commit(ctx context.Context) error {
+	if f.claim == "" && f.names[successName] {
+		return nil
+	}
+	if held, err := f.holdsClaim(ctx); err != nil {
+		return err
+	} else if !held {
+		return fmt.Errorf("the output %s was removed or taken over during the run; run again", f.Path)
+	}
+	writer, err := f.Create(ctx, successName)
+	if err != nil {
+		return err
+	}
+	if err := writer.Commit(); err != nil {
+		return err
+	}
+	if err := f.Path.Join(claimName).Remove(ctx); err != nil {
+		return err
+	}
+	f.claim = ""
+	return nil
+}
+
+// holdsClaim reports whether the folder is still this run's. Somebody may have
+// removed it, and another run may have made it again.
+func (f *Folder) holdsClaim(ctx context.Context) (bool, error) {
+	file, err := f.Path.Join(claimName).Open(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	if file.Size() != int64(len(f.claim)) {
+		return false, nil
+	}
+	content, err := io.ReadAll(io.NewSectionReader(file, 0, file.Size()))
+	return string(content) == f.claim, err
+}
+
+// Discard removes what this run created, and the folder if the run made it and
+// nothing else is in it. Prepare may follow.
+func (f *Folder) Discard(ctx context.Context) error {
+	if f.claim != "" {
+		if held, err := f.holdsClaim(ctx); err != nil {
+			return err
+		} else if !held {
+			f.claim, f.names = "", nil // files of those names are another run's
+		}
+	}
+	// _SUCCESS goes first and the claim last; in between, children before parents.
+	names := slices.Sorted(maps.Keys(f.names))
+	if f.names[successName] {
+		names = append(names, successName)
+	}
+	if f.claim != "" {
+		names = slices.Insert(names, 0, claimName)
+	}
+	for _, name := range slices.Backward(names) {
+		if err := f.Path.Join(name).Remove(ctx); err != nil {
+			return err
+		}
+	}
+	made := f.made
+	f.made, f.claim, f.names = false, "", nil
+	if made && f.Check(ctx) == nil {
+		return f.Path.Remove(ctx)
+	}
+	return nil
+}
