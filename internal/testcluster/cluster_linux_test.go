@@ -66,14 +66,16 @@ func TestClusterOfAnotherProcess(t *testing.T) {
 		}
 	})
 
-	t.Run("leaves nothing after SIGKILL", func(t *testing.T) {
+	t.Run("restarts what a client left dead", func(t *testing.T) {
+		check(t, c.KillRegionServer(0))
+		equal(t, "region servers", len(processes(t, c.ConfDir, regionServer)), 1)
 		check(t, c.Stop()) // only detaches
+		awaitProcesses(t, 2, c.ConfDir, regionServer)
+	})
+
+	t.Run("leaves nothing after SIGKILL", func(t *testing.T) {
 		check(t, owner.Process.Kill())
-		for deadline := time.Now().Add(time.Minute); len(processes(t, c.Dir)) > 0; time.Sleep(200 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatalf("still running: %v", processes(t, c.Dir))
-			}
-		}
+		awaitProcesses(t, 0, c.Dir)
 		if _, err := os.Stat(c.Dir); !os.IsNotExist(err) {
 			t.Errorf("%s is left: %v", c.Dir, err)
 		}
@@ -103,15 +105,26 @@ func TestMissingProgramIsNamed(t *testing.T) {
 	equal(t, "error", fmt.Sprint(err), "mvn is not on PATH: install Maven to run a real HBase")
 }
 
-// processes returns the /proc directories of those whose command line has text.
-func processes(t *testing.T, text string) []string {
+// processes returns the /proc directories of those whose command line has all texts.
+func processes(t *testing.T, texts ...string) []string {
 	var dirs []string
 	for _, file := range must(filepath.Glob("/proc/[0-9]*/cmdline"))(t) {
-		if line, err := os.ReadFile(file); err == nil && bytes.Contains(line, []byte(text)) {
+		line, err := os.ReadFile(file)
+		lacks := func(text string) bool { return !bytes.Contains(line, []byte(text)) }
+		if err == nil && !slices.ContainsFunc(texts, lacks) {
 			dirs = append(dirs, filepath.Dir(file))
 		}
 	}
 	return dirs
+}
+
+func awaitProcesses(t *testing.T, want int, texts ...string) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); len(processes(t, texts...)) != want; time.Sleep(200 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("running: %v, want %d", processes(t, texts...), want)
+		}
+	}
 }
 
 // listening returns the addresses, in /proc's hex, on which processes listen.

@@ -40,6 +40,7 @@ func TestDigestSeesEveryField(t *testing.T) {
 	}
 	timeless := Scan{IgnoreTimestamps: true}
 	equal(t, "without timestamps", digest(later, timeless), digest(same, timeless))
+	equal(t, "without tags", digest(same, Scan{IgnoreTags: true}), digest(func(c *Cell) { c.TTL = 0 }, Scan{}))
 }
 
 func TestScanOptions(t *testing.T) {

@@ -67,6 +67,7 @@ type Scan struct {
 	Raw              bool   // also markers and the cells that they hide
 	Filter           string // in HBase's filter language
 	IgnoreTimestamps bool   // leave timestamps out of a Digest's Hash
+	IgnoreTags       bool   // likewise tags, which the Java tools drop by default
 }
 
 // Digest sums up the cells of a scan; == compares two. It does not depend on

@@ -37,12 +37,12 @@ final class Digest {
   }
 
   final Sum sum = new Sum();
-  private final boolean ignoreTimestamps;
+  private final Wire.Scan options;
   private ByteBuffer fields = ByteBuffer.allocate(0);
   private byte[] row;
 
-  Digest(boolean ignoreTimestamps) {
-    this.ignoreTimestamps = ignoreTimestamps;
+  Digest(Wire.Scan options) {
+    this.options = options;
   }
 
   @SuppressWarnings("deprecation") // a client has no other access to tags
@@ -58,12 +58,12 @@ final class Digest {
     if (fields.capacity() < needed) {
       fields = ByteBuffer.allocate(needed);
     }
-    fields.clear().putLong(ignoreTimestamps ? 0 : c.getTimestamp()).put(c.getTypeByte());
+    fields.clear().putLong(options.ignoreTimestamps ? 0 : c.getTimestamp()).put(c.getTypeByte());
     put(c.getRowArray(), c.getRowOffset(), c.getRowLength());
     put(c.getFamilyArray(), c.getFamilyOffset(), c.getFamilyLength());
     put(c.getQualifierArray(), c.getQualifierOffset(), c.getQualifierLength());
     put(c.getValueArray(), c.getValueOffset(), c.getValueLength());
-    put(c.getTagsArray(), c.getTagsOffset(), c.getTagsLength());
+    put(c.getTagsArray(), c.getTagsOffset(), options.ignoreTags ? 0 : c.getTagsLength());
     sum.addCell(Hashing.farmHashFingerprint64().hashBytes(fields.array(), 0, fields.position()).asLong());
   }
 

@@ -3,6 +3,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import org.apache.hadoop.hbase.Cell;
 import org.apache.hadoop.hbase.CellUtil;
@@ -32,13 +33,7 @@ record Reads(Connection connection, TableName name) {
     List<Get> gets = new ArrayList<>();
     for (byte[] row : rows) {
       Get get = new Get(row).readAllVersions();
-      for (Wire.Column column : Wire.orEmpty(options.columns)) {
-        if (column.qualifier == null) {
-          get.addFamily(Bytes.toBytes(column.family));
-        } else {
-          get.addColumn(Bytes.toBytes(column.family), column.qualifier);
-        }
-      }
+      choose(options.columns, get::addFamily, get::addColumn);
       gets.add(get);
     }
     List<Wire.Cell> cells = new ArrayList<>();
@@ -71,7 +66,7 @@ record Reads(Connection connection, TableName name) {
 
   private Callable<Digest.Sum> digestPart(Wire.Scan options, byte[] start, byte[] stop) {
     return () -> {
-      Digest digest = new Digest(options.ignoreTimestamps);
+      Digest digest = new Digest(options);
       scan(options, start, stop, digest::add);
       return digest.sum;
     };
@@ -85,13 +80,7 @@ record Reads(Connection connection, TableName name) {
         .setTimeRange(options.minTime, options.maxTime == 0 ? Long.MAX_VALUE : options.maxTime)
         .readVersions(options.versions == 0 ? Integer.MAX_VALUE : options.versions)
         .setRaw(options.raw).setAllowPartialResults(true).setCacheBlocks(false);
-    for (Wire.Column column : Wire.orEmpty(options.columns)) {
-      if (column.qualifier == null) {
-        scan.addFamily(Bytes.toBytes(column.family));
-      } else {
-        scan.addColumn(Bytes.toBytes(column.family), column.qualifier);
-      }
-    }
+    choose(options.columns, scan::addFamily, scan::addColumn);
     if (!options.filter.isEmpty()) {
       scan.setFilter(new ParseFilter().parseFilterString(options.filter));
     }
@@ -100,6 +89,16 @@ record Reads(Connection connection, TableName name) {
         for (Cell cell : result.rawCells()) {
           each.accept(cell);
         }
+      }
+    }
+  }
+
+  private static void choose(List<Wire.Column> columns, Consumer<byte[]> addFamily, BiConsumer<byte[], byte[]> addColumn) {
+    for (Wire.Column column : Wire.orEmpty(columns)) {
+      if (column.qualifier == null) {
+        addFamily.accept(Bytes.toBytes(column.family));
+      } else {
+        addColumn.accept(Bytes.toBytes(column.family), column.qualifier);
       }
     }
   }

@@ -84,7 +84,7 @@ final class Wire {
     List<Column> columns;
     long minTime, maxTime;
     int versions;
-    boolean raw, ignoreTimestamps;
+    boolean raw, ignoreTimestamps, ignoreTags;
     String filter;
   }
 
