@@ -23,19 +23,20 @@ func Read(src io.Reader, emit cell.Emit) error {
 
 // ReadRange emits the share of an export file that belongs to its bytes from
 // start up to end. Ranges that tile the file yield each row exactly once, and
-// whole, however many records it spans.
+// whole, however many records it spans. from opens the file at an offset; only
+// the last reader that it returned is in use.
 //
 // A range runs from the first sync mark in it to the first one after it. No
 // reader can tell whether the row that follows a mark began earlier, so that
 // row always belongs to the range before.
-func ReadRange(file io.ReaderAt, start, end int64, emit cell.Emit) error {
-	in := &input{src: readFrom(file, 0)}
+func ReadRange(from func(offset int64) io.Reader, start, end int64, emit cell.Emit) error {
+	in := &input{src: from(0)}
 	h, err := readExportHeader(in)
 	if err != nil {
 		return err
 	}
 	if start > in.offset {
-		in = &input{src: readFrom(file, start), offset: start}
+		in = &input{src: from(start), offset: start}
 	}
 	if start > 0 {
 		if found, err := in.find(h.mark[:], end); !found {
@@ -43,10 +44,6 @@ func ReadRange(file io.ReaderAt, start, end int64, emit cell.Emit) error {
 		}
 	}
 	return readRows(&records{header: h, in: in}, start > 0, end, emit)
-}
-
-func readFrom(file io.ReaderAt, offset int64) io.Reader {
-	return io.NewSectionReader(file, offset, math.MaxInt64-offset)
 }
 
 // readRows emits rows up to and including the one that follows the first mark

@@ -55,12 +55,16 @@ func write(t rapid.TB, compression Compression, pieces ...cell.Block) []byte {
 func readSplits(file []byte, size int) (splits []cell.Block, err error) {
 	for start := 0; start < len(file); start += size {
 		var cells cell.Block
-		if err := ReadRange(bytes.NewReader(file), int64(start), int64(min(start+size, len(file))), collect(&cells)); err != nil {
+		if err := ReadRange(opener(file), int64(start), int64(min(start+size, len(file))), collect(&cells)); err != nil {
 			return nil, err
 		}
 		splits = append(splits, cells)
 	}
 	return splits, nil
+}
+
+func opener(file []byte) func(int64) io.Reader {
+	return func(offset int64) io.Reader { return bytes.NewReader(file[min(int(offset), len(file)):]) }
 }
 
 func collect(cells *cell.Block) cell.Emit {
@@ -240,7 +244,7 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Add(file094(f, table(2)), uint16(0))
 	f.Fuzz(func(t *testing.T, file []byte, start uint16) {
-		_ = ReadRange(bytes.NewReader(file), int64(start), int64(len(file)), func(batch cell.Batch) error {
+		_ = ReadRange(opener(file), int64(start), int64(len(file)), func(batch cell.Batch) error {
 			if err := batch.Cells.Check(); err != nil {
 				t.Fatal(err)
 			}

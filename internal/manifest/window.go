@@ -1,0 +1,79 @@
+package manifest
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Window is an export's place in time, in milliseconds since 1970.
+type Window struct {
+	// Start and End bound the timestamps that were asked for. An End of 0 is no bound.
+	Start int64 `json:"start"`
+	End   int64 `json:"end,omitempty"`
+	// Next is the latest time at which an increment may start: End or, if that
+	// is earlier, when the export began. A later write may have missed the scan.
+	Next int64 `json:"next"`
+}
+
+// NewWindow returns the window of an export of the table as it was at began.
+func NewWindow(start, end int64, began time.Time) Window {
+	w := Window{Start: start, End: end, Next: began.UnixMilli()}
+	if end != 0 {
+		w.Next = min(w.Next, end)
+	}
+	return w
+}
+
+// Link is one of a series of exports. Manifest is nil for an export without one.
+type Link struct {
+	Name     string
+	Manifest *Manifest
+}
+
+// CheckSeries reports whether the exports are in order of time, with no gap
+// before any increment but the first. An export without a manifest is taken on
+// trust to fill the gap that it stands in.
+func CheckSeries(series []Link) error {
+	for i, link := range series {
+		if link.Manifest == nil || i == 0 {
+			continue
+		}
+		window := link.Manifest.Window
+		base, found := latestCovering(series[:i], link.Manifest)
+		switch {
+		case found && window.Next < base.Manifest.Window.Next:
+			return fmt.Errorf("%s reaches %s, but comes after %s, which reaches %s; give the exports oldest first",
+				link.Name, moment(window.Next), base.Name, moment(base.Manifest.Window.Next))
+		case window.Start <= 0 || series[i-1].Manifest == nil:
+		case !found:
+			return fmt.Errorf("%s is an increment of table %s, but no export before it has the same rows and columns of that table; "+
+				"if that is meant, import it by itself", link.Name, link.Manifest.Table)
+		case window.Start > base.Manifest.Window.Next:
+			return fmt.Errorf("there is a gap from %s, where %s ends, to %s, where %s starts; add the missing export or, "+
+				"to accept the gap, import them one by one", moment(base.Manifest.Window.Next), base.Name, moment(window.Start), link.Name)
+		}
+	}
+	return nil
+}
+
+// latestCovering returns the export that reaches furthest of those that hold m's part of its table.
+func latestCovering(earlier []Link, m *Manifest) (latest Link, found bool) {
+	for _, link := range earlier {
+		e := link.Manifest
+		if e != nil && e.Table == m.Table && e.Selection.covers(m.Selection.Scope) && (!found || e.Window.Next >= latest.Manifest.Window.Next) {
+			latest, found = link, true
+		}
+	}
+	return latest, found
+}
+
+func (s Scope) covers(other Scope) bool {
+	return (len(s.Rows) == 0 || slices.Equal(s.Rows, other.Rows)) &&
+		(len(s.Columns) == 0 || slices.Equal(s.Columns, other.Columns)) &&
+		(s.Filter == "" || s.Filter == other.Filter)
+}
+
+func moment(ms int64) string {
+	return fmt.Sprintf("%d (%s)", ms, time.UnixMilli(ms).UTC().Format(time.RFC3339))
+}
