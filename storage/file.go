@@ -67,9 +67,7 @@ func (f *File) Close() error { return f.path.wrap("close", f.content.Close()) }
 // readError hides an early io.EOF, which a caller could take for the real end.
 func (f *File) readError(offset int64, err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		if !isNetworkError(err) {
-			err = fmt.Errorf("the file ends there but had %d bytes; was it changed during the run?", f.Size())
-		}
+		err = fmt.Errorf("the file ends there but had %d bytes; run again once nothing writes to it", f.Size())
 	}
 	return f.path.wrap("read", fmt.Errorf("at byte %d: %w", offset, bare(err)))
 }

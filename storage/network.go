@@ -1,11 +1,77 @@
 package storage
 
 import (
+	"context"
 	"errors"
 	"net"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	dialTimeout = 5 * time.Second
+	// contactTimeout is how long a store has to give its first answer.
+	contactTimeout = 12 * time.Second
+	// stallTimeout is how long a store that has answered may then fall silent.
+	stallTimeout = time.Minute
+	// cleanupGrace is how long cleaning up may go on after a cancellation.
+	cleanupGrace = 3 * time.Second
 )
 
 func isNetworkError(err error) bool {
 	_, found := errors.AsType[*net.OpError](err)
 	return found
+}
+
+// networkError marks a failure that another attempt may not meet.
+func networkError(operation string, err error) error {
+	if isNetworkError(err) {
+		return err
+	}
+	return &net.OpError{Op: operation, Err: err}
+}
+
+// watchedConn fails when no byte has moved for a while.
+type watchedConn struct {
+	net.Conn
+	patience *atomic.Int64 // a time.Duration
+}
+
+func (c watchedConn) Read(b []byte) (int, error) {
+	c.extend()
+	return c.Conn.Read(b)
+}
+
+func (c watchedConn) Write(b []byte) (int, error) {
+	c.extend()
+	return c.Conn.Write(b)
+}
+
+// extend covers both directions, since a read waits through a whole upload.
+func (c watchedConn) extend() {
+	_ = c.SetDeadline(time.Now().Add(time.Duration(c.patience.Load()))) // only a closed connection refuses
+}
+
+// lingering returns a context that ends cleanupGrace after ctx. It serves the
+// calls that clean up, and those whose answer tells what to clean up.
+func lingering(ctx context.Context) (context.Context, context.CancelFunc) {
+	later, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	go func() {
+		select {
+		case <-ctx.Done():
+			_ = sleep(later, cleanupGrace)
+			cancel(context.Cause(ctx))
+		case <-later.Done():
+		}
+	}()
+	return later, func() { cancel(nil) }
+}
+
+func sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }

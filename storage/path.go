@@ -39,6 +39,7 @@ type store interface {
 var (
 	errIsFolder  = errors.New("is a folder, not a file")
 	errNotFolder = errors.New("is a file, not a folder")
+	errReplaced  = errors.New("the file was changed during the run; run again once nothing writes to it")
 )
 
 // Path names a file or folder, which need not exist. A [Resolver] makes it.

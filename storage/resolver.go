@@ -52,7 +52,7 @@ func (r *Resolver) Resolve(text string) (Path, error) {
 		scheme = "file"
 	case scheme == "" && err != nil:
 		return Path{}, err
-	case scheme == "" || scheme == defaultScheme && authority == "":
+	case scheme == "" || scheme == "hdfs" && defaultScheme == "hdfs" && authority == "":
 		scheme, authority = defaultScheme, defaultAuthority
 	}
 	s, err := r.store(scheme, authority)
@@ -92,23 +92,27 @@ func splitURL(text string) (scheme, authority, name string) {
 
 // store's errors do not repeat an authority, which may hold a password.
 func (r *Resolver) store(scheme, authority string) (s store, err error) {
-	switch scheme {
-	case "file":
-		if authority != "" && authority != "localhost" {
-			return nil, errors.New("a file:// URL names no host; write file:///PATH, with three slashes")
-		}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	url := scheme + "://" + authority
+	if known, found := r.stores[url]; found {
+		return known, nil
+	}
+	switch {
+	case url == "file://" || url == "file://localhost":
 		s = localStore{}
+	case scheme == "file":
+		err = errors.New("a file:// URL names no host; write file:///PATH, with three slashes")
+	case scheme == "hdfs":
+		s, err = newHDFSStore(r.config, authority)
+	case scheme == "s3" || scheme == "s3a":
+		s, err = newS3Store(r.config, scheme, authority)
 	default:
 		err = fmt.Errorf("%s:// is not supported; use file://, hdfs:// or s3://", scheme)
 	}
 	if err != nil {
 		return nil, err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if known, found := r.stores[s.url()]; found {
-		return known, nil
-	}
-	r.stores[s.url()] = s
+	r.stores[url] = s
 	return s, nil
 }

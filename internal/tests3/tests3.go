@@ -1,0 +1,96 @@
+// Package tests3 runs S3 servers on loopback, for tests.
+package tests3
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/johannesboyne/gofakes3"
+	"github.com/johannesboyne/gofakes3/backend/s3mem"
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/hbmr/hbmr/conf"
+)
+
+// Every server has this bucket, and takes these credentials.
+const (
+	Bucket    = "hbmr-test"
+	AccessKey = "test-access-key"
+	SecretKey = "test-secret-key"
+	region    = "us-east-1"
+)
+
+// Server is a running S3 server. It ends with the test that started it.
+type Server struct {
+	// Endpoint is http://127.0.0.1:PORT.
+	Endpoint string
+}
+
+// Middleware stands in front of a server, to watch requests or to fail them.
+type Middleware func(w http.ResponseWriter, r *http.Request, next http.Handler)
+
+// Fake starts gofakes3, which keeps objects in memory and checks no signature.
+// middleware may be nil.
+func Fake(t testing.TB, middleware Middleware) *Server {
+	t.Helper()
+	backend := s3mem.New()
+	if err := backend.CreateBucket(Bucket); err != nil {
+		t.Fatal(err)
+	}
+	handler := gofakes3.New(backend).Server()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if middleware == nil {
+			handler.ServeHTTP(w, r)
+		} else {
+			middleware(w, r, handler)
+		}
+	}))
+	t.Cleanup(server.Close)
+	return &Server{server.URL}
+}
+
+// URL returns the bucket's URL.
+func (*Server) URL() string { return "s3://" + Bucket }
+
+// Configure sets the fs.s3a.* keys that lead to the server, and returns config.
+func (s *Server) Configure(config *conf.Config) *conf.Config {
+	config.Set("fs.s3a.endpoint", s.Endpoint)
+	config.Set("fs.s3a.endpoint.region", region)
+	config.Set("fs.s3a.access.key", AccessKey)
+	config.Set("fs.s3a.secret.key", SecretKey)
+	return config
+}
+
+// Env returns the NAME=value settings that lead a process to the server.
+func (s *Server) Env() []string {
+	return []string{
+		"AWS_ENDPOINT_URL=" + s.Endpoint, "AWS_REGION=" + region, "AWS_EC2_METADATA_DISABLED=true",
+		"AWS_ACCESS_KEY_ID=" + AccessKey, "AWS_SECRET_ACCESS_KEY=" + SecretKey,
+	}
+}
+
+// Client returns a client that owes nothing to package storage.
+func (s *Server) Client(t testing.TB) *minio.Core {
+	t.Helper()
+	client, err := minio.NewCore(strings.TrimPrefix(s.Endpoint, "http://"), &minio.Options{
+		Creds: credentials.NewStaticV4(AccessKey, SecretKey, ""), Region: region, MaxRetries: 1,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return client
+}
+
+// OpenUploads counts the multipart uploads that are neither completed nor aborted.
+func (s *Server) OpenUploads(t testing.TB) int {
+	t.Helper()
+	result, err := s.Client(t).ListMultipartUploads(t.Context(), Bucket, "", "", "", "", 1000)
+	// gofakes3 answers so for a bucket that never had an upload.
+	if err != nil && minio.ToErrorResponse(err).Code != minio.NoSuchUpload {
+		t.Fatal(err)
+	}
+	return len(result.Uploads)
+}

@@ -1,0 +1,243 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"sync"
+
+	"github.com/colinmarc/hdfs/v2"
+
+	"github.com/hbmr/hbmr/conf"
+)
+
+// hdfsStore is one HDFS nameservice, or one NameNode.
+type hdfsStore struct {
+	authority string
+	hdfsPool
+}
+
+func newHDFSStore(config *conf.Config, authority string) (store, error) {
+	settings, err := readHDFSSettings(config, authority)
+	if err != nil {
+		return nil, err
+	}
+	return &hdfsStore{authority, hdfsPool{settings: settings}}, nil
+}
+
+func (s *hdfsStore) url() string { return "hdfs://" + s.authority }
+
+func (s *hdfsStore) stat(ctx context.Context, name string) (info Info, err error) {
+	err = s.with(ctx, func(c *hdfsClient) error {
+		status, err := c.Stat(name)
+		if err == nil {
+			info = describe(s, name, status)
+		}
+		return err
+	})
+	return info, err
+}
+
+func (s *hdfsStore) list(ctx context.Context, name string) (infos []Info, err error) {
+	err = s.with(ctx, func(c *hdfsClient) error {
+		folder, err := c.Open(name)
+		if err != nil {
+			return err
+		}
+		defer folder.Close()
+		if !folder.Stat().IsDir() {
+			return errNotFolder
+		}
+		children, err := folder.Readdir(0)
+		for _, child := range children {
+			infos = append(infos, describe(s, path.Join(name, child.Name()), child))
+		}
+		return err
+	})
+	return infos, err
+}
+
+func (s *hdfsStore) mkdirAll(ctx context.Context, name string, perm fs.FileMode) error {
+	return s.with(ctx, func(c *hdfsClient) error { return c.MkdirAll(name, hdfsMode(perm&^s.settings.umask)) })
+}
+
+func (s *hdfsStore) chmod(ctx context.Context, name string, perm fs.FileMode) error {
+	return s.with(ctx, func(c *hdfsClient) error { return c.Chmod(name, hdfsMode(perm)) })
+}
+
+// hdfsMode moves the sticky bit to its Unix place; the library sends modes as they are.
+func hdfsMode(mode fs.FileMode) fs.FileMode {
+	if mode&fs.ModeSticky != 0 {
+		return mode.Perm() | 0o1000
+	}
+	return mode.Perm()
+}
+
+func (s *hdfsStore) rename(ctx context.Context, from, to string) error {
+	return s.with(ctx, func(c *hdfsClient) error { return c.move(from, to) })
+}
+
+// move looks before it renames, because the library's rename overwrites.
+func (c *hdfsClient) move(from, to string) error {
+	if err := c.checkFree(to); err != nil {
+		return err
+	}
+	return c.Rename(from, to)
+}
+
+func (c *hdfsClient) checkFree(name string) error {
+	_, err := c.Stat(name)
+	if err == nil {
+		return fs.ErrExist
+	}
+	return unlessMissing(err)
+}
+
+func (s *hdfsStore) remove(ctx context.Context, name string) error {
+	return s.with(ctx, func(c *hdfsClient) error { return c.Remove(name) })
+}
+
+func (s *hdfsStore) removeAll(ctx context.Context, name string) error {
+	return s.with(ctx, func(c *hdfsClient) error { return c.RemoveAll(name) })
+}
+
+func (s *hdfsStore) open(ctx context.Context, name string) (content, error) {
+	content := &hdfsContent{ctx: ctx, store: s, name: name}
+	cursor, err := content.newCursor(ctx)
+	if err != nil {
+		return nil, err
+	}
+	content.status, content.idle = statusOf(cursor.reader), cursor
+	return content, nil
+}
+
+func statusOf(reader *hdfs.FileReader) *hdfs.FileStatus {
+	return reader.Stat().Sys().(*hdfs.FileStatus)
+}
+
+// hdfsContent gives each read a cursor of its own, since the library's readers
+// have one offset. It keeps the last cursor, with the file's block list and the
+// DataNode connection, so that a read which follows on costs no round trip.
+type hdfsContent struct {
+	ctx    context.Context
+	store  *hdfsStore
+	name   string
+	status *hdfs.FileStatus
+
+	mu     sync.Mutex
+	idle   *hdfsCursor
+	closed bool
+}
+
+func (f *hdfsContent) size() int64 { return int64(f.status.GetLength()) }
+
+func (f *hdfsContent) ReadAt(b []byte, offset int64) (int, error) {
+	return readRange(f.ctx, f.openRange, b, offset)
+}
+
+func (f *hdfsContent) stream(start, end int64) io.ReadCloser {
+	return newReadAhead(f.ctx, f.openRange, start, end)
+}
+
+func (f *hdfsContent) Close() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.idle != nil {
+		f.idle.discard()
+	}
+	f.idle, f.closed = nil, true
+	return nil
+}
+
+func (f *hdfsContent) openRange(ctx context.Context, start, _ int64) (_ io.ReadCloser, err error) {
+	f.mu.Lock()
+	cursor := f.idle
+	f.idle = nil
+	f.mu.Unlock()
+	if cursor == nil {
+		if cursor, err = f.newCursor(ctx); err != nil {
+			return nil, err
+		}
+	}
+	cursor.ctx = ctx
+	err = cursor.client.do(ctx, func() error {
+		if now := statusOf(cursor.reader); now.GetFileId() != f.status.GetFileId() || now.GetLength() < f.status.GetLength() {
+			return errReplaced
+		}
+		_, err := cursor.reader.Seek(start, io.SeekStart)
+		return err
+	})
+	if err != nil {
+		cursor.discard()
+		return nil, err
+	}
+	return cursor, nil
+}
+
+func (f *hdfsContent) newCursor(ctx context.Context) (*hdfsCursor, error) {
+	client, err := f.store.borrow(ctx)
+	if err != nil {
+		return nil, err
+	}
+	cursor := &hdfsCursor{content: f, client: client}
+	err = client.do(ctx, func() (err error) {
+		switch cursor.reader, err = client.Open(f.name); {
+		case err != nil:
+			return err
+		case cursor.reader.Stat().IsDir():
+			return errIsFolder
+		case statusOf(cursor.reader).GetEcPolicy() != nil:
+			return errErasureCoded
+		}
+		return nil
+	})
+	if err != nil {
+		f.store.release(client)
+		return nil, err
+	}
+	return cursor, nil
+}
+
+// The library would take one stripe of such a file for its content.
+var errErasureCoded = errors.New("erasure coding is not supported; use a folder with the REPLICATION policy")
+
+// hdfsCursor is a library reader with the client that it runs on.
+type hdfsCursor struct {
+	ctx     context.Context
+	content *hdfsContent
+	client  *hdfsClient
+	reader  *hdfs.FileReader
+	failed  bool
+}
+
+// Read fills b, for the library returns one packet a call.
+func (c *hdfsCursor) Read(b []byte) (n int, err error) {
+	err = c.client.do(c.ctx, func() error {
+		n, err = io.ReadFull(c.reader, b)
+		return err
+	})
+	c.failed = err != nil
+	return n, err
+}
+
+// Close hands the cursor back to its file.
+func (c *hdfsCursor) Close() error {
+	f := c.content
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if c.failed || !c.client.healthy() || f.closed || f.idle != nil {
+		c.discard()
+	} else {
+		f.idle = c
+	}
+	return nil
+}
+
+func (c *hdfsCursor) discard() {
+	if c.reader.Close(); c.failed {
+		c.client.cut() // the library leaves failed connections open
+	}
+	c.content.store.release(c.client)
+}

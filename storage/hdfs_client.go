@@ -1,0 +1,269 @@
+package storage
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/colinmarc/hdfs/v2"
+)
+
+// maxIdleClients bounds the NameNode connections that are kept for reuse.
+const maxIdleClients = 16
+
+// hdfsClient is a library client that serves one caller at a time. The library
+// takes no context and runs its calls in turn, so a client of one's own is what
+// lets callers work side by side, and lets one stop by cutting its connections.
+type hdfsClient struct {
+	*hdfs.Client
+	defaults hdfs.ServerDefaults
+
+	alive    context.Context // its connections close when this ends
+	cut      context.CancelFunc
+	patience atomic.Int64
+	nameNode atomic.Pointer[string] // the last that took a connection
+	// trouble is the last failure to reach a NameNode. The library keeps only
+	// its text, and then shuns that NameNode for seconds.
+	trouble atomic.Pointer[net.OpError]
+}
+
+// do runs call, and stops it if ctx ends. After an error the client is fit
+// only for release.
+func (c *hdfsClient) do(ctx context.Context, call func() error) error {
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	stop := context.AfterFunc(ctx, c.cut)
+	err := call()
+	if !stop() {
+		if c.cut(); err != nil {
+			return context.Cause(ctx)
+		}
+	}
+	return c.explain(err)
+}
+
+// explain gives a library error its kind, and the NameNode's own words.
+func (c *hdfsClient) explain(err error) error {
+	if err = bare(err); err == nil {
+		return nil
+	}
+	var remote hdfs.Error
+	if errors.As(err, &remote) {
+		return explainException(remote)
+	}
+	switch {
+	case strings.HasPrefix(err.Error(), "no available namenodes"), strings.HasPrefix(err.Error(), "no namenode addresses"):
+		if trouble := c.trouble.Load(); trouble != nil {
+			return trouble
+		}
+		return networkError("call", errors.New("every NameNode is on standby"))
+	case hdfs.IsErrWritePipelineFailed(err):
+		return networkError("send", err)
+	}
+	return err
+}
+
+func explainException(remote hdfs.Error) error {
+	class := remote.Exception()[strings.LastIndex(remote.Exception(), ".")+1:]
+	message, _, _ := strings.Cut(remote.Message(), "\n")
+	switch err := fmt.Errorf("%s: %s", class, message); class {
+	case "FileNotFoundException":
+		return fs.ErrNotExist
+	case "AccessControlException":
+		if strings.Contains(message, "is not a directory") {
+			return fs.ErrNotExist
+		}
+		return fmt.Errorf("%w: %s", fs.ErrPermission, message)
+	case "RetriableException", "NotReplicatedYetException":
+		return networkError("call", err)
+	default:
+		return err
+	}
+}
+
+func (c *hdfsClient) dial(address string, isNameNode bool) (net.Conn, error) {
+	conn := &hdfsConn{}
+	if isNameNode {
+		conn.trouble = &c.trouble
+	}
+	dialer := net.Dialer{Timeout: min(dialTimeout, time.Duration(c.patience.Load()))}
+	raw, err := dialer.DialContext(c.alive, "tcp", address)
+	if err != nil {
+		return nil, conn.note(err)
+	}
+	if isNameNode {
+		c.nameNode.Store(&address)
+	}
+	conn.Conn = watchedConn{raw, &c.patience}
+	conn.reader = bufio.NewReader(conn.Conn)
+	conn.detach = context.AfterFunc(c.alive, func() { raw.Close() })
+	return conn, nil
+}
+
+// hdfsConn is a connection to a NameNode or a DataNode.
+type hdfsConn struct {
+	net.Conn
+	// reader fetches a packet's header and checksums in one system call, where
+	// the library makes three. Most of the packet's data goes past it.
+	reader  *bufio.Reader
+	detach  func() bool
+	trouble *atomic.Pointer[net.OpError] // nil for a DataNode
+}
+
+// Read never returns io.EOF. No reply ends that way, and the library would
+// take it for the end of a block and ask the same DataNode again, for ever.
+func (c *hdfsConn) Read(b []byte) (int, error) {
+	n, err := c.reader.Read(b)
+	if err == io.EOF {
+		err = &net.OpError{Op: "read", Net: "tcp", Addr: c.RemoteAddr(), Err: errors.New("the server closed the connection")}
+	}
+	return n, c.note(err)
+}
+
+func (c *hdfsConn) Write(b []byte) (int, error) {
+	n, err := c.Conn.Write(b)
+	return n, c.note(err)
+}
+
+func (c *hdfsConn) Close() error {
+	c.detach()
+	return c.Conn.Close()
+}
+
+func (c *hdfsConn) note(err error) error {
+	if failure, ok := errors.AsType[*net.OpError](err); ok && c.trouble != nil {
+		c.trouble.Store(failure)
+	}
+	return err
+}
+
+func (c *hdfsClient) healthy() bool { return c.alive.Err() == nil && c.trouble.Load() == nil }
+
+func (c *hdfsClient) close() {
+	if c.cut(); c.Client != nil {
+		c.Client.Close()
+	}
+}
+
+// hdfsPool lends the clients of one HDFS.
+type hdfsPool struct {
+	settings hdfsSettings
+
+	mu     sync.Mutex
+	idle   []*hdfsClient
+	active int // the NameNode that answered last
+	closed bool
+}
+
+// with runs call on a borrowed client.
+func (p *hdfsPool) with(ctx context.Context, call func(*hdfsClient) error) error {
+	c, err := p.borrow(ctx)
+	if err != nil {
+		return err
+	}
+	defer p.release(c)
+	return c.do(ctx, func() error { return call(c) })
+}
+
+func (p *hdfsPool) borrow(ctx context.Context) (*hdfsClient, error) {
+	p.mu.Lock()
+	for len(p.idle) > 0 {
+		c := p.idle[len(p.idle)-1]
+		if p.idle = p.idle[:len(p.idle)-1]; c.healthy() {
+			p.mu.Unlock()
+			return c, nil
+		}
+		c.close()
+	}
+	closed, first := p.closed, p.active
+	p.mu.Unlock()
+	if closed {
+		return nil, fs.ErrClosed
+	}
+	return p.connect(ctx, first)
+}
+
+func (p *hdfsPool) release(c *hdfsClient) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed || !c.healthy() || len(p.idle) == maxIdleClients {
+		c.close()
+		return
+	}
+	p.idle = append(p.idle, c)
+}
+
+// Close ends the idle clients, and the others as they come back.
+func (p *hdfsPool) Close() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, c := range p.idle {
+		c.close()
+	}
+	p.idle, p.closed = nil, true
+	return nil
+}
+
+// connect finds the active NameNode. It gives each a turn to come first, and
+// goes on while one of several is up, as a failover may be under way.
+func (p *hdfsPool) connect(ctx context.Context, first int) (*hdfsClient, error) {
+	all := p.settings.nameNodes
+	limited, cancel := context.WithTimeoutCause(ctx, contactTimeout+time.Second, networkError("call", errors.New("no answer")))
+	defer cancel()
+	var failure error
+	for turn := first; ; turn++ {
+		start := turn % len(all)
+		c, err := p.tryConnect(limited, slices.Concat(all[start:], all[:start]))
+		reached := c.nameNode.Load()
+		if err == nil {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.active = slices.Index(all, *reached)
+			return c, nil
+		}
+		if c.close(); !isNetworkError(err) {
+			return nil, err
+		}
+		if failure == nil || limited.Err() == nil {
+			failure = err
+		}
+		if reached == nil || len(all) == 1 || sleep(limited, 250*time.Millisecond) != nil {
+			break
+		}
+	}
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	return nil, fmt.Errorf("no active NameNode at %s; check the address, or give hdfs-site.xml with --conf: %w",
+		strings.Join(all, ", "), failure)
+}
+
+func (p *hdfsPool) tryConnect(ctx context.Context, addresses []string) (*hdfsClient, error) {
+	c := &hdfsClient{}
+	c.alive, c.cut = context.WithCancel(context.Background())
+	c.patience.Store(int64(contactTimeout) / int64(len(addresses)))
+	err := c.do(ctx, func() (err error) {
+		c.Client, err = hdfs.NewClient(hdfs.ClientOptions{
+			Addresses: addresses, User: p.settings.user, UseDatanodeHostname: p.settings.dataNodeHostname,
+			NamenodeDialFunc: func(_ context.Context, _, address string) (net.Conn, error) { return c.dial(address, true) },
+			DatanodeDialFunc: func(_ context.Context, _, address string) (net.Conn, error) { return c.dial(address, false) },
+		})
+		if err == nil {
+			c.defaults, err = c.ServerDefaults()
+		}
+		return err
+	})
+	c.patience.Store(int64(stallTimeout))
+	c.trouble.Store(nil)
+	return c, err
+}
