@@ -1,0 +1,331 @@
+package source
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/hbmr/hbmr/internal/column"
+	"github.com/hbmr/hbmr/internal/delimited"
+	"github.com/hbmr/hbmr/storage"
+)
+
+const (
+	// csvSeparators are the separators that a CSV file is examined for.
+	csvSeparators = ",;\t|"
+	// wrongShapeLines is how many bad lines at the start of a file, with no
+	// good one, show that the options do not describe it.
+	wrongShapeLines = 100
+)
+
+// textShape is what a file's head says about all of it. It depends on nothing
+// but that head and the options, so every split of the file finds the same.
+type textShape struct {
+	url string
+	// decoded says that the text is not the stored bytes, and markSize is the
+	// length of a UTF-8 byte order mark before it.
+	decoded    bool
+	markSize   int64
+	splittable bool
+
+	dialect  delimited.Dialect
+	exported bool
+	// preambleSize is the length of the text above the data, and header the
+	// last line of that if it names the fields.
+	preambleSize int
+	header       string
+	// layout is nil for a file that has no rows.
+	layout *textLayout
+}
+
+func (s *textShape) name() string {
+	if s.url == stdinURL {
+		return "standard input"
+	}
+	return s.url
+}
+
+// reading is one way to understand a file's head.
+type reading struct {
+	sample delimited.Sample
+	layout *textLayout
+	header int // its row in the sample, or -1
+	err    error
+	fits   bool
+}
+
+// examine fills in a file's shape from its head.
+func (t *Text) examine(ctx context.Context, shape *textShape, head []byte) error {
+	options := t.options
+	export, err := t.exportOf(ctx, shape.url)
+	if err != nil {
+		return err
+	}
+	if export != nil {
+		options.Exported, options.Header = true, WithHeader
+		if options.Columns == nil {
+			if options.Columns = export.columns; export.columns == nil {
+				return fmt.Errorf("the manifest beside %s does not give the columns' types: repeat the export's --columns", shape.name())
+			}
+		}
+	}
+	separators, dialect := options.dialects(shape.url, head)
+	if declared, size := delimited.DeclaredSeparator(head); size > 0 && dialect.Quotes {
+		separators, shape.preambleSize = string([]byte{cmp.Or(options.Separator, declared)}), size
+	}
+	best, err := options.bestReading(head, shape.preambleSize, separators, dialect)
+	if err != nil {
+		return fmt.Errorf("%s: %w", shape.name(), err)
+	}
+	shape.dialect, shape.layout, shape.exported = best.sample.Dialect, best.layout, options.Exported
+	if best.header >= 0 {
+		row := best.sample.Rows[best.header]
+		shape.preambleSize, shape.header = row.End, string(head[row.Start:row.End])
+	}
+	if shape.layout == nil {
+		shape.splittable = false
+		return nil
+	}
+	if err := t.checkLayout(shape, &options, best); err != nil {
+		return fmt.Errorf("%s: %w", shape.name(), err)
+	}
+	return t.checkFirstLines(shape, head)
+}
+
+// dialects returns the separators that a file may have, and the rest of its dialect.
+func (o *TextOptions) dialects(url string, head []byte) (separators string, dialect delimited.Dialect) {
+	hasTabs := bytes.IndexByte(head, '\t') >= 0
+	switch {
+	case o.Exported && (o.Format == TSV || o.Format == TextByName && textExtension(url) == ".tsv"):
+		return "\t", dialect
+	case o.Exported:
+		return ",", delimited.Dialect{Quotes: true}
+	case o.Format == CSV:
+		dialect.Quotes = true
+	case o.Format == TSV || o.Terminator != "":
+		dialect.Terminator = o.Terminator
+	case o.Java: // whatever the name, Java reads tabs
+		dialect.Quotes = o.Separator != 0 || textExtension(url) == ".csv" && !hasTabs
+	default:
+		dialect.Quotes = o.Separator != 0 || textExtension(url) == ".csv" || !hasTabs && bytes.ContainsAny(head, csvSeparators)
+	}
+	switch {
+	case o.Separator != 0:
+		return string([]byte{o.Separator}), dialect
+	case dialect.Quotes:
+		return csvSeparators, dialect
+	}
+	return "\t", dialect
+}
+
+// bestReading tries each separator. One under which the options fit beats one
+// under which they do not; then the one that more rows agree on wins.
+func (o *TextOptions) bestReading(head []byte, skip int, separators string, dialect delimited.Dialect) (reading, error) {
+	var best, rival *reading
+	for _, dialect.Separator = range []byte(separators) {
+		if best != nil && bytes.IndexByte(head, dialect.Separator) < 0 {
+			continue
+		}
+		r := o.read(head, skip, dialect)
+		if best == nil || r.rank() > best.rank() {
+			best, rival = &r, nil
+		} else if r.fits && r.rank() == best.rank() && r.sample.Width > 1 {
+			rival = &r
+		}
+	}
+	if rival != nil {
+		return *best, fmt.Errorf("both %q and %q could be the separator: choose one with --separator",
+			best.sample.Dialect.Separator, rival.sample.Dialect.Separator)
+	}
+	return *best, best.err
+}
+
+func (r *reading) rank() int {
+	rank := 0
+	if r.sample.Width > 1 {
+		rank = r.sample.Agreeing
+	}
+	if r.fits {
+		rank += delimited.HeadSize // more than can agree
+	}
+	return rank
+}
+
+// read applies the options to a head under one dialect, past its first skip bytes.
+func (o *TextOptions) read(head []byte, skip int, dialect delimited.Dialect) reading {
+	// Without quotes or a header nothing suggests that spaces are not data.
+	mayPad := !o.Java && !o.Exported && dialect.Separator != ' ' && (dialect.Quotes || o.Header == WithHeader)
+	r := reading{header: -1}
+	if dialect.Padded = mayPad && bytes.Contains(head, []byte{dialect.Separator, ' '}); dialect.Padded {
+		r.sample = delimited.TakeSample(head, skip, dialect)
+		dialect.Padded = r.sample.Padded()
+	}
+	if !dialect.Padded {
+		r.sample = delimited.TakeSample(head, skip, dialect)
+	}
+	if o.Exported && len(r.sample.Rows) > 0 {
+		for i, name := range r.sample.Rows[0].Fields {
+			r.sample.Rows[0].Fields[i] = string(delimited.Unguard([]byte(name)))
+		}
+	}
+	switch {
+	case o.Header == WithHeader && len(r.sample.Rows) == 0 && len(head) < delimited.HeadSize:
+		return r
+	case o.Header == WithHeader:
+		r.layout, r.header, r.err = o.layoutByHeader(&r.sample, len(head) == delimited.HeadSize)
+		r.fits = r.err == nil
+	case o.Columns == nil:
+		r.err = errNoColumns
+	default:
+		r.layout, r.err = o.layoutByPosition()
+		r.fits = r.sample.Width >= len(o.Columns) && r.sample.Used() <= len(o.Columns)
+	}
+	if r.err != nil {
+		return r
+	}
+	// A field too many may mean that a separator in a value has shifted the
+	// rest, so empty ones are let through only as far as the file's rows have them.
+	if !o.Java && r.sample.Used() <= r.layout.fields {
+		r.layout.maxFields = max(r.layout.maxFields, r.sample.Width)
+	}
+	if !dialect.Quotes && o.Header != WithHeader {
+		r.layout.allowShortLines()
+	}
+	return r
+}
+
+// checkLayout looks for signs that a file is about to be misread, and reports
+// what was inferred from it.
+func (t *Text) checkLayout(shape *textShape, options *TextOptions, r reading) error {
+	for _, family := range textFamilies(shape.layout.list, "") {
+		if t.families != nil && !slices.Contains(t.families, family) {
+			return fmt.Errorf("its header has the family %s, which the first file's lacks: load it apart, or give --columns", family)
+		}
+	}
+	if name := shape.layout.guessedKey; name != nil {
+		if err := t.agreeOnKey(textKeyField{*name, shape.name()}); err != nil {
+			return err
+		}
+	}
+	if options.Header == HeaderUnstated {
+		if line := headerLikeLine(&r.sample, options.Columns); line > 0 && !options.Java {
+			return fmt.Errorf("line %d repeats the column names: add --header, or --header=false if it is data", line)
+		} else if line > 0 {
+			t.notice("%s: line %d looks like a header and is loaded as data, as in Java; --header would skip it", shape.name(), line)
+		}
+	}
+	if r.header > 0 {
+		t.notice("%s: the header is line %d; the lines above it are not loaded", shape.name(), r.sample.Rows[r.header].Line)
+	}
+	if len(shape.layout.unused) > 0 {
+		t.notice("%s: no column takes the fields %s", shape.name(), quoteNames(shape.layout.unused))
+	}
+	if shape.dialect.Padded {
+		t.notice("%s: a space follows each separator, and is not stored", shape.name())
+	}
+	return nil
+}
+
+// textKeyField is the field that --family took as the row key, and where.
+type textKeyField struct{ name, file string }
+
+func (t *Text) agreeOnKey(field textKeyField) error {
+	t.notice("the row key is the first field, %s; --key chooses another", quoteNames([]string{field.name}))
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.keyField = cmp.Or(t.keyField, &field); !strings.EqualFold(t.keyField.name, field.name) {
+		return fmt.Errorf("its first field is not that of %s: name the row key with --key '{NAME}'", t.keyField.file)
+	}
+	return nil
+}
+
+// checkFirstLines stops at a file whose first wrongShapeLines lines are all bad.
+func (t *Text) checkFirstLines(shape *textShape, head []byte) error {
+	if t.options.AnyShape || t.options.MaxBadLines == 0 {
+		return nil
+	}
+	var records delimited.Reader
+	records.ResetText(head, shape.dialect)
+	lines := newTextLines(&t.options, shape)
+	var first error
+	for bad, at := 0, 0; bad < wrongShapeLines; {
+		record, err := records.Next()
+		if err != nil { // a head in memory can only end
+			return nil
+		}
+		if at += len(record.Raw); at <= shape.preambleSize {
+			continue
+		}
+		_, err = lines.append(nil, record)
+		if _, fatal := errors.AsType[fatalLineError](err); err == nil || fatal {
+			return nil
+		}
+		if !errors.Is(err, errNotData) {
+			bad++
+			first = cmp.Or(first, fmt.Errorf("line %d: %w", record.Line+1, err))
+		}
+	}
+	return fmt.Errorf("%s does not fit the columns, as its first %d lines are all bad; %w", shape.name(), wrongShapeLines, first)
+}
+
+// textExport is what reading an export's text needs from its manifest.
+type textExport struct {
+	columns column.List
+}
+
+// exportOf returns the export that a file belongs to, or nil. It asks the store
+// once per folder.
+func (t *Text) exportOf(ctx context.Context, url string) (*textExport, error) {
+	if extension := textExtension(url); t.options.Exported || extension != ".csv" && extension != ".tsv" {
+		return nil, nil
+	}
+	file, err := t.options.Resolver.Resolve(url)
+	if err != nil {
+		return nil, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	export, known := t.exports[file.Dir()]
+	if !known {
+		if export, err = readTextExport(ctx, file.Dir()); err != nil {
+			return nil, err
+		}
+		t.exports[file.Dir()] = export
+	}
+	return export, nil
+}
+
+func readTextExport(ctx context.Context, folder storage.Path) (*textExport, error) {
+	const maxManifestSize = 64 << 20
+	path := folder.Join("_manifest.json")
+	file, err := path.Open(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if _, err := folder.Join("_SUCCESS").Stat(ctx); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s is an unfinished export, with a manifest but no _SUCCESS: export it again", folder)
+	} else if err != nil {
+		return nil, err
+	}
+	var manifest struct {
+		Columns string `json:"columns"`
+	}
+	export := &textExport{}
+	if err = json.NewDecoder(io.NewSectionReader(file, 0, maxManifestSize)).Decode(&manifest); err == nil && manifest.Columns != "" {
+		export.columns, err = column.Parse(manifest.Columns)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is not the manifest of an hbmr export (%w): move it away if the files are not one", path, err)
+	}
+	return export, nil
+}
