@@ -19,6 +19,7 @@ var ErrDone = errors.New("the filter passes no more rows")
 // Evaluator filters sorted cells as a region server does.
 type Evaluator struct {
 	filter    machine
+	rows      cell.Range
 	versions  int
 	putsOnly  bool // markers do not count as versions
 	holdsRows bool
@@ -57,7 +58,7 @@ func (e *Expr) NewEvaluator(versions int, emit cell.Emit) (*Evaluator, error) {
 		versions = math.MaxInt
 	}
 	v := &Evaluator{
-		filter: neutral{}, versions: versions, putsOnly: e == nil, maxHeld: maxHeldRow,
+		filter: neutral{}, rows: e.Rows(), versions: versions, putsOnly: e == nil, maxHeld: maxHeldRow,
 		out: cell.Batcher{Emit: emit}, stores: map[string]*store{},
 	}
 	if e != nil {
@@ -81,6 +82,7 @@ func (v *Evaluator) Write(batch cell.Batch) error {
 				return err
 			}
 			v.row, v.rowStart, v.inRow = append(v.row[:0], c.Row()...), len(v.out.Cells), true
+			v.finished = v.finished || !v.rows.StopsAfter(v.row)
 		}
 		if v.finished || v.rejected && !v.seesRejected {
 			continue
