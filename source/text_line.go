@@ -28,10 +28,9 @@ type fatalLineError struct{ error }
 // textLines makes cells of one file's records. It belongs to one goroutine.
 type textLines struct {
 	*textLayout
-	options *TextOptions
-	shape   *textShape
-	// cells has the parts that never change of a cell for each of data.
-	cells       []cell.Fields
+	options     *TextOptions
+	shape       *textShape
+	cells       []textCell // for each of data
 	headerNames [][]byte
 	maxCellSize int
 	// exact says that a field of spaces is data.
@@ -49,7 +48,7 @@ func newTextLines(options *TextOptions, shape *textShape) *textLines {
 		exact:       options.Java || shape.exported, dates: dateReader{order: options.DateOrder},
 	}
 	for _, i := range l.data {
-		l.cells = append(l.cells, cell.Fields{Family: l.list[i].Family, Qualifier: l.list[i].Qualifier, Type: cell.Put})
+		l.cells = append(l.cells, newTextCell(i, l.list[i], options.Timestamp))
 	}
 	if !shape.exported { // there, a row that equals the header is a row
 		for _, name := range l.names {
@@ -73,38 +72,38 @@ func (l *textLines) append(block cell.Block, record *delimited.Record) (_ cell.B
 	if l.row, err = l.key.Append(l.row[:0], fields); err != nil {
 		return block, err
 	}
-	timestamp, err := l.timestampOf(fields)
-	if err != nil {
-		return block, err
+	if l.timestamp != absentField {
+		if err := l.setTimestamp(fields[l.timestamp]); err != nil {
+			return block, err
+		}
 	}
-	if err := l.setTags(fields); err != nil {
-		return block, err
+	if l.ttl != absentField {
+		if err := l.setTTL(fields[l.ttl]); err != nil {
+			return block, err
+		}
 	}
 
 	out := block
-	for n, i := range l.data {
-		if i >= len(fields) {
+	for i := range l.cells {
+		c := &l.cells[i]
+		if c.field >= len(fields) {
 			continue
 		}
-		value, c := fields[i], &l.list[i]
-		if len(value) == 0 || c.Type != column.String {
-			if !l.stores(value, c.Type) {
+		value := fields[c.field]
+		if len(value) == 0 || c.kind != column.String {
+			if !l.stores(value, c.kind) {
 				continue
 			}
-			if l.value, err = c.Type.AppendStored(l.value[:0], value); err != nil {
-				return block, c.Wrap(err)
+			if l.value, err = c.kind.AppendStored(l.value[:0], value); err != nil {
+				return block, l.list[c.field].Wrap(err)
 			}
 			value = l.value
 		}
-		f, start := &l.cells[n], len(out)
-		f.Row, f.Timestamp, f.Value, f.Tags = l.row, timestamp, value, l.tags
-		out = out.Append(f)
-		if size := len(out) - start - 4; size > l.maxCellSize {
-			return block, c.Wrap(fmt.Errorf("the cell has %d bytes, and hbase.client.keyvalue.maxsize is %d", size, l.maxCellSize))
+		size := cellHeadSize + len(l.row) + len(c.keyTail) + len(value)
+		if size > l.maxCellSize || len(out)-len(block)+size > cell.MaxSize {
+			return block, l.list[c.field].Wrap(l.sizeFault(size))
 		}
-		if len(out)-len(block) > cell.MaxSize {
-			return block, fmt.Errorf("its cells have more than the limit of %d MiB", cell.MaxSize>>20)
-		}
+		out = c.append(out, l.row, value, l.tags)
 	}
 	if len(out) > len(block) {
 		return out, nil
@@ -220,25 +219,29 @@ func (l *textLines) widthFault(record *delimited.Record) error {
 	return errors.New(fault)
 }
 
-func (l *textLines) timestampOf(fields [][]byte) (int64, error) {
-	if l.timestamp == absentField {
-		return l.options.Timestamp, nil
+func (l *textLines) sizeFault(size int) error {
+	if size > l.maxCellSize && l.options.MaxCellSize > 0 {
+		return fmt.Errorf("the cell has %d bytes, and hbase.client.keyvalue.maxsize is %d", size, l.maxCellSize)
 	}
-	timestamp, err := l.dates.read(bytes.TrimSpace(fields[l.timestamp]))
+	return fmt.Errorf("the line's cells have more than the limit of %d MiB", cell.MaxSize>>20)
+}
+
+func (l *textLines) setTimestamp(field []byte) error {
+	timestamp, err := l.dates.read(bytes.TrimSpace(field))
 	if timestamp == cell.Latest { // a server would put its own clock there
 		timestamp = l.options.Timestamp
 	}
-	return timestamp, err
+	for _, c := range l.cells {
+		c.setTimestamp(timestamp)
+	}
+	return err
 }
 
-// setTags reads HBASE_CELL_TTL: milliseconds as decimal text or, as Java wants
-// them, in 8 raw bytes. Raw bytes that start like text would be 70 million years.
-func (l *textLines) setTags(fields [][]byte) error {
-	if l.ttl == absentField {
-		return nil
-	}
+// setTTL reads milliseconds as decimal text or, as Java wants them, in 8 raw
+// bytes. Raw bytes that start like text would be millions of years.
+func (l *textLines) setTTL(field []byte) error {
 	var ttl int64
-	switch field := fields[l.ttl]; {
+	switch {
 	case len(field) == 8 && (field[0] == 0 || field[0] > '~'):
 		ttl = column.Integer(field)
 	case len(field) > 0 || l.options.Java:
@@ -253,4 +256,41 @@ func (l *textLines) setTags(fields [][]byte) error {
 		l.tags = l.tags.Append(cell.TagTTL, payload[:])
 	}
 	return nil
+}
+
+// cellHeadSize is the bytes of a cell before its row: the lengths of its key,
+// its value and its row.
+const cellHeadSize = 4 + 4 + 2
+
+// textCell makes the cells of one column. All of their key but the row is laid
+// out once, which [cell.Block.Append] would do for each.
+type textCell struct {
+	field   int
+	kind    column.Type
+	keyTail []byte // family, qualifier, timestamp and type
+}
+
+func newTextCell(field int, c column.Column, timestamp int64) textCell {
+	rowless := cell.Block{}.Append(&cell.Fields{Family: c.Family, Qualifier: c.Qualifier, Timestamp: timestamp, Type: cell.Put})
+	return textCell{field, c.Type, rowless.First()[cellHeadSize:]}
+}
+
+func (c *textCell) setTimestamp(timestamp int64) {
+	binary.BigEndian.PutUint64(c.keyTail[len(c.keyTail)-1-8:], uint64(timestamp))
+}
+
+func (c *textCell) append(block cell.Block, row, value []byte, tags cell.Tags) cell.Block {
+	size := cellHeadSize + len(row) + len(c.keyTail) + len(value)
+	if len(tags) > 0 {
+		size += 2 + len(tags)
+	}
+	block = binary.BigEndian.AppendUint32(block, uint32(size))
+	block = binary.BigEndian.AppendUint32(block, uint32(2+len(row)+len(c.keyTail)))
+	block = binary.BigEndian.AppendUint32(block, uint32(len(value)))
+	block = binary.BigEndian.AppendUint16(block, uint16(len(row)))
+	block = append(append(append(block, row...), c.keyTail...), value...)
+	if len(tags) > 0 {
+		block = append(binary.BigEndian.AppendUint16(block, uint16(len(tags))), tags...)
+	}
+	return block
 }

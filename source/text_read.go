@@ -13,7 +13,7 @@ import (
 
 // Read emits the cells of a split's good lines, and sets the bad ones aside.
 func (t *Text) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) (err error) {
-	r := textReading{Text: t, task: task, batcher: cell.Batcher{Emit: emit}}
+	r := textReading{Text: t, task: task, batcher: cell.Batcher{Emit: emit, Cells: make(cell.Block, 0, cell.BatchSize*5/4)}}
 	t.rejects.discard(task.Index) // an earlier attempt's
 	r.rejected = &t.rejects.splits[task.Index]
 	err = t.eachInput(ctx, task.Split.Files, func(part mapreduce.FileRange, in *textInput) error { return r.readPart(ctx, part, in) })
