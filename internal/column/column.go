@@ -145,7 +145,7 @@ func named(name string) Column {
 func checkFamily(family []byte) error {
 	switch {
 	case len(family) == 0:
-		return errors.New("the family is missing: write FAMILY:QUALIFIER")
+		return errors.New("the family name is empty: give one, as in d:name")
 	case len(family) > cell.MaxFamilyLength:
 		return fmt.Errorf("the family name has %d bytes; the limit is %d", len(family), cell.MaxFamilyLength)
 	case bytes.IndexByte(family, ':') >= 0:

@@ -28,10 +28,25 @@ func checkDecimal(stored []byte) error {
 	if scale := Integer(stored[:scaleSize]); scale < -maxScale || scale > maxScale {
 		return Decimal.mismatch(stored, fmt.Sprintf("its scale would be %d, and the limit is %d", scale, maxScale))
 	}
-	if unscaled := stored[scaleSize:]; len(unscaled) > 1 && int8(unscaled[0]) == int8(unscaled[1])>>7 {
+	if padded(stored[scaleSize:]) {
 		return Decimal.mismatch(stored, "its digits are padded, which Java never does")
 	}
 	return nil
+}
+
+// padded reports whether the first byte only repeats the sign.
+func padded(unscaled []byte) bool {
+	return len(unscaled) > 1 && int8(unscaled[0]) == int8(unscaled[1])>>7
+}
+
+// AppendDecimal adds the stored form of a decimal whose unscaled value is in
+// big-endian two's complement.
+func AppendDecimal(dst []byte, scale int32, unscaled []byte) ([]byte, error) {
+	for padded(unscaled) {
+		unscaled = unscaled[1:]
+	}
+	out := append(appendInteger(dst, int64(scale), scaleSize), unscaled...)
+	return out, checkDecimal(out[len(dst):])
 }
 
 // appendDecimalText keeps the scale: 1.50 is not 1.5, and 1E+3 is not 1000.

@@ -2,7 +2,6 @@ package column
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,6 +16,9 @@ type Record [][]byte
 // CheckRecord reports whether the list can describe a [Record], which holds
 // only the row key and data columns.
 func (l List) CheckRecord() error {
+	if len(l) == 0 {
+		return errors.New("one record per row needs a list of columns: give --columns, such as HBASE_ROW_KEY,d:name")
+	}
 	for _, c := range l {
 		if c.Role != Data && c.Role != RowKey {
 			return fmt.Errorf("column %s is for importtsv alone: list only HBASE_ROW_KEY and FAMILY:QUALIFIER here", c.Name())
@@ -100,53 +102,4 @@ func (p *Picker) Flush() error {
 	p.row = p.row[:0]
 	clear(p.record)
 	return err
-}
-
-// Builder is the reverse of [Picker]: it makes a row of cells of each record.
-type Builder struct {
-	list      List
-	keyField  int
-	order     []int // the data columns, as HBase sorts them
-	timestamp int64
-}
-
-// NewBuilder returns a Builder whose cells have the given timestamp.
-func NewBuilder(list List, timestamp int64) (*Builder, error) {
-	if err := list.CheckRecord(); err != nil {
-		return nil, err
-	}
-	b := &Builder{list: list, keyField: list.Index(RowKey), timestamp: timestamp}
-	if b.keyField < 0 || len(list) < 2 {
-		return nil, fmt.Errorf("the columns %s make no cells: list HBASE_ROW_KEY and at least one FAMILY:QUALIFIER", list)
-	}
-	for i := range list {
-		if i != b.keyField {
-			b.order = append(b.order, i)
-		}
-	}
-	slices.SortFunc(b.order, func(i, j int) int {
-		return cmp.Or(bytes.Compare(list[i].Family, list[j].Family), bytes.Compare(list[i].Qualifier, list[j].Qualifier))
-	})
-	return b, nil
-}
-
-// Append adds a cell for each of the record's values, in HBase's order. A
-// record with a key alone adds nothing, since HBase has no empty rows.
-func (b *Builder) Append(block cell.Block, record Record) (cell.Block, error) {
-	f := cell.Fields{Row: record[b.keyField], Timestamp: b.timestamp, Type: cell.Put}
-	if len(f.Row) == 0 {
-		return block, errors.New("HBASE_ROW_KEY is missing or empty: give each record a row key")
-	}
-	out := block
-	for _, i := range b.order {
-		if record[i] == nil {
-			continue
-		}
-		f.Family, f.Qualifier, f.Value = b.list[i].Family, b.list[i].Qualifier, record[i]
-		if err := f.Check(); err != nil {
-			return block, b.list[i].Wrap(err)
-		}
-		out = out.Append(&f)
-	}
-	return out, nil
 }
