@@ -57,7 +57,7 @@ func escapeName(name []byte) string {
 	var out []byte
 	for len(name) > 0 {
 		r, size := utf8.DecodeRune(name)
-		trimmed := r == ' ' && len(name) == 1
+		trimmed := r == ' ' && (len(out) == 0 || len(name) == 1)
 		if trimmed || r == utf8.RuneError || !unicode.IsPrint(r) || strings.ContainsRune(`\,=`, r) {
 			size = 1
 			out = fmt.Appendf(out, `\x%02X`, name[0])

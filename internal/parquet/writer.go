@@ -63,7 +63,7 @@ func NewWriter(out io.Writer, columns column.List, compression codec.Codec) (*Wr
 	// Version 1 pages with plain or dictionary values are what every reader knows.
 	options := []pq.WriterOption{
 		pq.Compression(pageCodec), pq.DataPageVersion(1), pq.DefaultEncoding(&pq.Plain),
-		pq.DataPageStatistics(false), pq.KeyValueMetadata(versionKey, version),
+		pq.DataPageStatistics(false), pq.DictionaryMaxBytes(1 << 20), pq.KeyValueMetadata(versionKey, version),
 	}
 	if len(columns) > 0 {
 		if w.picker, err = column.NewPicker(columns, w.writeRow); err != nil {
