@@ -1,0 +1,73 @@
+package mapreduce
+
+import (
+	"context"
+
+	"github.com/hbmr/hbmr/cell"
+)
+
+// Task is one attempt at one split. Its counters count only if it succeeds.
+// It belongs to the goroutine that Read and Write run on.
+type Task struct {
+	// Index is the split's place in the plan, and Attempt counts from 0.
+	Index, Attempt int
+	Split          Split
+	Counters       Counters
+
+	progress *Progress
+	fraction float64
+}
+
+// SetProgress reports how much of the split has been read, from 0 to 1.
+func (t *Task) SetProgress(fraction float64) {
+	t.progress.add((fraction-t.fraction)*t.Split.weight(), 0, 0)
+	t.fraction = fraction
+}
+
+// attempt moves one split from the stage's source to a writer of its own.
+func (s *stage) attempt(ctx context.Context, task *Task) (_ Receipt, err error) {
+	writer, err := s.open(ctx, task)
+	if err != nil {
+		return Receipt{}, err
+	}
+	var tally cell.Tally
+	var size int64
+	defer func() {
+		if err != nil {
+			writer.Abort()
+			task.SetProgress(0)
+			s.progress.add(0, -tally.Rows, -size)
+		}
+	}()
+
+	var order orderCheck
+	err = s.read(ctx, task, func(batch cell.Batch) error {
+		if err := context.Cause(ctx); err != nil || len(batch.Cells) == 0 {
+			return err
+		}
+		if s.checkOrder {
+			if err := order.add(batch.Cells); err != nil {
+				return err
+			}
+		}
+		rowsBefore := tally.Rows
+		tally.Add(batch.Cells)
+		size += int64(len(batch.Cells))
+		s.progress.add(0, tally.Rows-rowsBefore, int64(len(batch.Cells)))
+		return writer.Write(batch)
+	})
+	if err != nil {
+		return Receipt{}, err
+	}
+	output, err := writer.Finish()
+	if err != nil {
+		return Receipt{}, err
+	}
+	if s.number == 1 {
+		task.Counters.Add(Group, RowsRead, tally.Rows)
+		task.Counters.Add(Group, CellsRead, tally.Cells)
+		task.Counters.Add(Group, BytesRead, size)
+	}
+	task.SetProgress(1)
+	return Receipt{Split: task.Split, Counters: task.Counters, Output: output, Rows: order.rows()}, nil
+}

@@ -1,0 +1,52 @@
+package mapreduce
+
+import (
+	"cmp"
+	"log/slog"
+	"runtime"
+)
+
+// DefaultMemory is a sort's budget when Settings.Memory is not set.
+const DefaultMemory = 1 << 30
+
+// Settings tunes a run. The zero value is a good default, and no setting but
+// DryRun changes the result.
+type Settings struct {
+	// Parallel is the number of workers; 0 follows the source and the sink.
+	Parallel int
+	// SplitSize is the size in bytes above which input is cut; 0 follows the
+	// input's size.
+	SplitSize int64
+	// Memory is a sort's budget in bytes; 0 is DefaultMemory.
+	Memory int64
+	// MapOutputCodec names the compression of a sort's spills; "" is Snappy.
+	MapOutputCodec string
+	// WorkDir holds a sort's spills; "" is the system's temporary folder.
+	WorkDir string
+	// DryRun plans and checks the job, and writes nothing.
+	DryRun bool
+	// Log takes what an operator should know at Info, and retries at Debug.
+	Log *slog.Logger
+	// Progress, if set, is kept current during the run.
+	Progress *Progress
+}
+
+// Logger returns Log, or a logger that discards.
+func (s Settings) Logger() *slog.Logger {
+	if s.Log == nil {
+		return slog.New(slog.DiscardHandler)
+	}
+	return s.Log
+}
+
+// Workers returns the number of workers, given how many would suit the job.
+func (s Settings) Workers(suited int) int {
+	return cmp.Or(s.Parallel, suited, runtime.GOMAXPROCS(0))
+}
+
+// SplitSizeFor returns the size above which a source should cut an input of
+// total bytes. Several splits per worker even out their differences.
+func (s Settings) SplitSizeFor(total int64, workers int) int64 {
+	const splitsPerWorker, smallest, largest = 4, 4 << 20, 4 << 30
+	return cmp.Or(s.SplitSize, min(max(total/int64(splitsPerWorker*workers), smallest), largest))
+}

@@ -1,0 +1,120 @@
+package mapreduce
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/extsort"
+)
+
+// A sort counts its work under these names in [Group].
+const (
+	// CellsSuperseded were dropped for a later cell with the same key.
+	CellsSuperseded = "CELLS_SUPERSEDED"
+	// Spills are the sorted runs written to disk, and BytesSpilled their
+	// compressed size.
+	Spills       = "SPILLS"
+	BytesSpilled = "BYTES_SPILLED"
+)
+
+// sortAndDeliver runs two stages: the source into the sorter, and the sorter
+// into the sink. Nothing reaches the sink until all input has been read.
+func (j *job) sortAndDeliver(ctx context.Context) (_ []Receipt, err error) {
+	first := j.sourceStage()
+	first.of, first.workers = 2, j.settings.Workers(j.plan.Workers)
+	workers := max(first.workers, j.workers())
+	sorter, err := extsort.New(extsort.Options{
+		Memory: cmp.Or(j.settings.Memory, DefaultMemory), Codec: j.settings.MapOutputCodec,
+		Dir: j.settings.WorkDir, Workers: workers,
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, sorter.Close()) }()
+	if sorter.Workers() < workers {
+		first.log.Info(fmt.Sprintf("--memory has room for %d of the %d workers", sorter.Workers(), workers))
+	}
+
+	first.open = func(ctx context.Context, task *Task) (Writer, error) {
+		writer, err := sorter.NewWriter(ctx, task.Index)
+		return sortWriter{writer}, err
+	}
+	receipts, err := first.work(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stats, err := sorter.Seal(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Spills mix the cells of many splits, so they get a receipt of their own.
+	receipts = append(receipts, Receipt{Counters: Counters{{Group, Spills}: stats.Spills, {Group, BytesSpilled}: stats.SpilledBytes}})
+
+	traits := j.plan.Traits
+	traits.Order = Sorted
+	second := j.sourceStage()
+	second.number, second.of, second.repeatable = 2, 2, true
+	second.splits, traits.SplitPoints = planSorted(sorter.Sample(), j.needs, traits.SplitPoints, min(j.workers(), sorter.Workers()))
+	second.read = func(ctx context.Context, task *Task, emit cell.Emit) error {
+		var size int64
+		superseded, err := sorter.Read(ctx, task.Split.Keys, func(batch cell.Batch) error {
+			size += int64(len(batch.Cells))
+			task.SetProgress(min(float64(size)/task.Split.weight(), 1))
+			return emit(batch)
+		})
+		task.Counters.Add(Group, CellsSuperseded, superseded)
+		return err
+	}
+	delivered, err := j.deliver(ctx, second, traits)
+	return append(receipts, delivered...), err
+}
+
+// planSorted divides sorted cells for a sink. It also returns the split points
+// for a new table: the given ones or, if the sink has no borders either, even ones.
+func planSorted(sample extsort.Sample, needs Needs, splitPoints [][]byte, workers int) ([]Split, [][]byte) {
+	const (
+		regionSize = 1 << 30
+		// Each split may become a file, and a smaller one is not worth a worker.
+		smallestPiece = 2 << 20
+	)
+	var all cell.Range
+	total := sample.Size(all)
+	shares := int(min(int64(workers), total/smallestPiece))
+
+	borders := needs.Borders
+	if len(borders) == 0 {
+		if len(splitPoints) == 0 {
+			splitPoints = sample.Divide(all, max(shares, int((total+regionSize/2)/regionSize)))
+		}
+		borders = splitPoints
+	}
+	if needs.Serial {
+		return []Split{{Size: total}}, splitPoints
+	}
+
+	var splits []Split
+	for _, region := range all.Cut(borders) {
+		// A region is cut once it exceeds a worker's share by a quarter.
+		pieces := int(float64(sample.Size(region))/float64(max(total, 1))*float64(shares) + 0.75)
+		if needs.MaxPieces > 0 {
+			pieces = min(pieces, needs.MaxPieces)
+		}
+		for _, keys := range region.Cut(sample.Divide(region, pieces)) {
+			splits = append(splits, Split{Keys: keys, Size: sample.Size(keys)})
+		}
+	}
+	return splits, splitPoints
+}
+
+type sortWriter struct{ *extsort.Writer }
+
+func (w sortWriter) Write(batch cell.Batch) error { return w.Add(batch.Cells) }
+
+func (w sortWriter) Finish() (json.RawMessage, error) {
+	w.Writer.Finish()
+	return nil, nil
+}
