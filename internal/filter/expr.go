@@ -1,6 +1,7 @@
 // Package filter implements HBase's filter language. An expression is parsed
 // once, and then either sent to the servers ([Expr.Proto]) or run here
-// ([Expr.NewEvaluator]). Both give what HBase 2.6 gives for a one-region table.
+// ([Expr.NewEvaluator]). Both give what HBase 2.6 gives for a one-region table
+// whose families are not loaded on demand.
 //
 // HBase's filters are state machines, not predicates: the order of an AND
 // matters, and a filter does not see the cells that another has skipped. The

@@ -84,6 +84,9 @@ func TestFiltersAgreeWithHBase(t *testing.T) {
 		form := "none"
 		if text != "" {
 			e, form = mustParse(t, text), "text"
+			if e.noticesFamilyOrder() {
+				form = "eager"
+			}
 		}
 		result := evaluate(t, e, versions, inputs[raw])
 		ask := func(table, form, filter string) {
@@ -104,6 +107,11 @@ func TestFiltersAgreeWithHBase(t *testing.T) {
 	}
 	for range 30 {
 		add(d.term()+" OR "+d.term()+" AND SKIP "+d.term()+" AND "+d.term()+" OR WHILE "+d.term(), false, 0)
+	}
+	for range *cases / 4 {
+		columnTests := d
+		columnTests.only = []kind{columnValue, singleColumnValue, singleColumnValueExclude}[d.IntN(2):][:1+d.IntN(2)]
+		add(columnTests.expression(d.IntN(3)), d.IntN(2) == 0, d.IntN(3))
 	}
 	for i := range *cases {
 		add(d.expression(i%5), d.IntN(2) == 0, d.IntN(3))

@@ -119,6 +119,16 @@ func (e *Expr) noticesRowEnd() bool {
 		slices.ContainsFunc(conjuncts[first:], func(c *Expr) bool { return mixed(c) || c.seeks() })
 }
 
+// noticesFamilyOrder reports whether the result could change if a server read
+// only the tested families first, and the others for rows that pass. It does so
+// by default where a filter holds nothing but tests of columns. Then, for one,
+// SingleColumnValueExcludeFilter passes a row that fails, if the column is alone
+// in its family.
+func (e *Expr) noticesFamilyOrder() bool {
+	return e.only(opAnd, opOr, opSkip, opWhile, columnValue, singleColumnValue, singleColumnValueExclude) &&
+		!e.only(opAnd, opOr, singleColumnValue) && !e.only(opAnd, opOr, columnValue)
+}
+
 // seeks reports whether e is a filter that can name the next key to read.
 func (e *Expr) seeks() bool {
 	return e.kind == rowPrefix || e.kind == columnPrefix || e.kind == multipleColumnPrefix || e.kind == columnRange || e.kind == timestamps

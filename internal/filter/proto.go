@@ -18,6 +18,14 @@ func (e *Expr) Proto() *pb.Filter {
 	if e == nil {
 		return nil
 	}
+	if e.noticesFamilyOrder() {
+		// An empty list passes everything, and makes every family essential.
+		e = And(e, &Expr{kind: opAnd})
+	}
+	return e.proto()
+}
+
+func (e *Expr) proto() *pb.Filter {
 	class, message := string(e.kind), proto.Message(nil)
 	switch e.kind {
 	case opAnd, opOr:
@@ -26,13 +34,13 @@ func (e *Expr) Proto() *pb.Filter {
 			list.Operator = pb.FilterList_MUST_PASS_ONE.Enum()
 		}
 		for _, operand := range e.operands {
-			list.Filters = append(list.Filters, operand.Proto())
+			list.Filters = append(list.Filters, operand.proto())
 		}
 		class, message = "FilterList", list
 	case opSkip:
-		class, message = "SkipFilter", &pb.SkipFilter{Filter: e.operands[0].Proto()}
+		class, message = "SkipFilter", &pb.SkipFilter{Filter: e.operands[0].proto()}
 	case opWhile:
-		class, message = "WhileMatchFilter", &pb.WhileMatchFilter{Filter: e.operands[0].Proto()}
+		class, message = "WhileMatchFilter", &pb.WhileMatchFilter{Filter: e.operands[0].proto()}
 	case rowCompare, rowPrefix, inclusiveStop:
 		// PrefixFilter reads past the end of a key that is shorter than the prefix,
 		// and may then end the scan. A RowFilter remembers nothing between rows.

@@ -12,9 +12,12 @@ import (
 )
 
 // dice draws tables and filters from a few names, so that they often meet.
-type dice struct{ *rand.Rand }
+type dice struct {
+	*rand.Rand
+	only []kind // the filters to draw, if not all
+}
 
-func newDice(seed uint64) dice { return dice{rand.New(rand.NewPCG(seed, 0))} }
+func newDice(seed uint64) dice { return dice{Rand: rand.New(rand.NewPCG(seed, 0))} }
 
 func (d dice) pick(choices ...string) string { return choices[d.IntN(len(choices))] }
 
@@ -122,6 +125,9 @@ func (d dice) term() string {
 		{dependentColumn, column + d.pick("", ", "+d.boolean(), ", "+d.boolean()+", "+valueTest)},
 	}
 	term := terms[d.IntN(len(terms))]
+	if d.only != nil && !slices.Contains(d.only, term.kind) {
+		return d.term()
+	}
 	return string(term.kind) + "(" + term.arguments + ")"
 }
 

@@ -12,8 +12,9 @@ import org.apache.hadoop.hbase.shaded.protobuf.generated.FilterProtos;
 import org.apache.hadoop.hbase.util.Bytes;
 
 /**
- * Runs the scans of a file, one a line: table, raw, versions (0 is all), "text", "proto" or "none",
- * and the filter in Base64. Prints a line of cells for each.
+ * Runs the scans of a file, one a line: table, raw, versions (0 is all), a form and the filter in
+ * Base64. The form is "none", "proto", "text", or "eager" for text with no family loaded on demand.
+ * Prints a line of cells for each.
  */
 public class Scans {
   public static void main(String[] args) throws Exception {
@@ -24,7 +25,10 @@ public class Scans {
         Scan scan = new Scan().setRaw(Boolean.parseBoolean(words[1]))
           .readVersions(versions == 0 ? Integer.MAX_VALUE : versions);
         byte[] filter = Base64.getDecoder().decode(words[4]);
-        if (words[3].equals("text")) {
+        if (words[3].equals("eager")) {
+          scan.setLoadColumnFamiliesOnDemand(false);
+        }
+        if (words[3].equals("text") || words[3].equals("eager")) {
           scan.setFilter(new ParseFilter().parseFilterString(filter));
         } else if (words[3].equals("proto")) {
           scan.setFilter(ProtobufUtil.toFilter(FilterProtos.Filter.parseFrom(filter)));
