@@ -6,12 +6,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"maps"
 	"path"
 	"slices"
+	"strings"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/hbmr/hbmr/storage"
 )
@@ -39,12 +40,13 @@ type Folder struct {
 
 // Check refuses a path that is taken. An empty folder is free.
 func (f *Folder) Check(ctx context.Context) error {
-	_, err := f.checkEmpty(ctx, "")
+	_, err := f.checkEmpty(ctx, false)
 	return err
 }
 
-// checkEmpty refuses a folder that holds any name but own.
-func (f *Folder) checkEmpty(ctx context.Context, own string) (exists bool, err error) {
+// checkEmpty refuses a folder that holds anything. Once the folder is claimed,
+// the claim and the drafts of rival claims do not count.
+func (f *Folder) checkEmpty(ctx context.Context, claimed bool) (exists bool, err error) {
 	info, err := f.Path.Stat(ctx)
 	if err != nil {
 		if errors.Is(err, fs.ErrNotExist) {
@@ -59,7 +61,9 @@ func (f *Folder) checkEmpty(ctx context.Context, own string) (exists bool, err e
 	if err != nil {
 		return true, err
 	}
-	children = slices.DeleteFunc(children, func(child storage.Info) bool { return child.Path.Base() == own })
+	children = slices.DeleteFunc(children, func(child storage.Info) bool {
+		return claimed && (child.Path.Base() == claimName || strings.HasPrefix(child.Path.Base(), "."))
+	})
 	switch {
 	case slices.ContainsFunc(children, func(child storage.Info) bool { return child.Path.Base() == claimName }):
 		return true, takenError{f.Path, claimedReason}
@@ -84,7 +88,7 @@ func (takenError) Unwrap() error { return fs.ErrExist }
 
 // Prepare makes the folder and claims it. Of several runs, at most one succeeds.
 func (f *Folder) Prepare(ctx context.Context) error {
-	exists, err := f.checkEmpty(ctx, "")
+	exists, err := f.checkEmpty(ctx, false)
 	if err != nil {
 		return err
 	}
@@ -103,7 +107,7 @@ func (f *Folder) Prepare(ctx context.Context) error {
 		return err
 	}
 	// Another run may have come and gone since the first look.
-	_, err = f.checkEmpty(ctx, claimName)
+	_, err = f.checkEmpty(ctx, true)
 	return err
 }
 
@@ -113,6 +117,9 @@ func (f *Folder) Prepare(ctx context.Context) error {
 func (f *Folder) Create(ctx context.Context, name string) (*storage.Writer, error) {
 	if !fs.ValidPath(name) || name == "." {
 		return nil, fmt.Errorf("%q is not a name inside %s", name, f.Path)
+	}
+	if err := f.checkClaim(ctx); err != nil {
+		return nil, err
 	}
 	file := f.Path.Join(name)
 	f.mu.Lock()
@@ -145,11 +152,6 @@ func (f *Folder) Commit(ctx context.Context) error {
 	if f.claim == "" && f.names[successName] {
 		return nil
 	}
-	if held, err := f.holdsClaim(ctx); err != nil {
-		return err
-	} else if !held {
-		return fmt.Errorf("the output %s was removed or taken over during the run; run again", f.Path)
-	}
 	writer, err := f.Create(ctx, successName)
 	if err != nil {
 		return err
@@ -162,6 +164,14 @@ func (f *Folder) Commit(ctx context.Context) error {
 	}
 	f.claim = ""
 	return nil
+}
+
+func (f *Folder) checkClaim(ctx context.Context) error {
+	held, err := f.holdsClaim(ctx)
+	if err == nil && !held {
+		return fmt.Errorf("the output %s was removed or taken over during the run; run again", f.Path)
+	}
+	return err
 }
 
 // holdsClaim reports whether the folder is still this run's. Somebody may have
@@ -177,7 +187,8 @@ func (f *Folder) holdsClaim(ctx context.Context) (bool, error) {
 	if file.Size() != int64(len(f.claim)) {
 		return false, nil
 	}
-	content, err := io.ReadAll(io.NewSectionReader(file, 0, file.Size()))
+	content := make([]byte, file.Size())
+	_, err = file.ReadAt(content, 0)
 	return string(content) == f.claim, err
 }
 
@@ -191,18 +202,8 @@ func (f *Folder) Discard(ctx context.Context) error {
 			f.claim, f.names = "", nil // files of those names are another run's
 		}
 	}
-	// _SUCCESS goes first and the claim last; in between, children before parents.
-	names := slices.Sorted(maps.Keys(f.names))
-	if f.names[successName] {
-		names = append(names, successName)
-	}
-	if f.claim != "" {
-		names = slices.Insert(names, 0, claimName)
-	}
-	for _, name := range slices.Backward(names) {
-		if err := f.Path.Join(name).Remove(ctx); err != nil {
-			return err
-		}
+	if err := f.removeOwn(ctx); err != nil {
+		return err
 	}
 	made := f.made
 	f.made, f.claim, f.names = false, "", nil
@@ -210,4 +211,34 @@ func (f *Folder) Discard(ctx context.Context) error {
 		return f.Path.Remove(ctx)
 	}
 	return nil
+}
+
+// removeOwn removes _SUCCESS first, children before parents, and the claim
+// last. It works side by side, since the time for cleaning up is short.
+func (f *Folder) removeOwn(ctx context.Context) error {
+	var rounds [][]string // the last goes first
+	for name := range f.names {
+		depth := strings.Count(name, "/")
+		for len(rounds) <= depth {
+			rounds = append(rounds, nil)
+		}
+		rounds[depth] = append(rounds[depth], name)
+	}
+	if f.names[successName] {
+		rounds = append(rounds, []string{successName})
+	}
+	for _, names := range slices.Backward(rounds) {
+		var group errgroup.Group
+		group.SetLimit(16)
+		for _, name := range names {
+			group.Go(func() error { return f.Path.Join(name).Remove(ctx) })
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+	}
+	if f.claim == "" {
+		return nil
+	}
+	return f.Path.Join(claimName).Remove(ctx)
 }

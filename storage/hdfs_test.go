@@ -55,7 +55,9 @@ func TestHDFSAgreesWithJava(t *testing.T) {
 		"-cp", dir.Join(odd).String(), local.Join("copy").String(), ";",
 		"-cp", local.Join("source").String(), dir.Join("java").String(), ";",
 		"-cp", local.Join("ours").String(), dir.Join("ours").String(), ";",
-		"-ls", dir.String()).Stdout
+		"-ls", dir.String(), ";",
+		"-stripe", dir.String(), ";",
+		"-touchz", dir.Join("striped").String()).Stdout
 	if want := fmt.Sprintf("2 1048576 %d 640\n", len(data)); !strings.HasPrefix(out, want) || !strings.Contains(out, "Found 3 items") {
 		t.Errorf("Java prints %q, want %q and three items", out, want)
 	}
@@ -64,6 +66,11 @@ func TestHDFSAgreesWithJava(t *testing.T) {
 	}
 	wantContent(t, dir.Join("java"), data[5:])
 	wantContent(t, dir.Join("ours"), data[9:])
+
+	_, err := dir.Join("striped").Open(t.Context())
+	wantError(t, err, errErasureCoded)
+	wantError(t, dir.Join("new").WriteFile(t.Context(), data, 0o666), errErasureCoded)
+	wantNames(t, dir, must(dir.List(t.Context()))(t), odd, "java", "ours", "striped")
 }
 
 // nameservice returns the folder name in a nameservice with the given NameNodes.

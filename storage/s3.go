@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -139,7 +141,10 @@ func (*s3Store) rename(context.Context, string, string) error        { return er
 
 func (s *s3Store) remove(ctx context.Context, name string) error {
 	_, isFolder, err := s.find(ctx, name)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		// A store with real folders, such as SeaweedFS, still lists an emptied one in its parent.
+		return s.deleteKey(ctx, prefixOf(name))
+	} else if err != nil {
 		return err
 	}
 	if !isFolder {
@@ -164,11 +169,24 @@ func (s *s3Store) removeAll(ctx context.Context, name string) error {
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(16)
+	folders := map[string]bool{prefixOf(name): true}
 	for _, object := range objects {
-		group.Go(func() error { return s.deleteKey(groupCtx, object.Key) })
+		for i := len(prefixOf(name)); i < len(object.Key); i++ {
+			if object.Key[i] == '/' {
+				folders[object.Key[:i+1]] = true
+			}
+		}
+		if !folders[object.Key] {
+			group.Go(func() error { return s.deleteKey(groupCtx, object.Key) })
+		}
 	}
 	if err := group.Wait(); err != nil {
 		return err
+	}
+	for _, folder := range slices.Backward(slices.Sorted(maps.Keys(folders))) { // children before parents
+		if err := s.deleteKey(ctx, folder); err != nil {
+			return err
+		}
 	}
 	return s.deleteKey(ctx, keyOf(name))
 }

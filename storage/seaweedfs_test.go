@@ -27,6 +27,17 @@ func TestSeaweedFS(t *testing.T) {
 		}
 	})
 
+	t.Run("emptied folder", func(t *testing.T) {
+		dir := resolve(t, server.Configure(configOf()), server.URL()+"/emptied")
+		put(t, dir.Join("other"), nil)
+		check(t, put(t, dir.Join("a", "f"), nil).Remove(t.Context()))
+		check(t, dir.Join("a").Remove(t.Context()))
+		wantNames(t, dir, must(dir.List(t.Context()))(t), "other")
+		// Removing a folder's key must spare a file that has come meanwhile.
+		check(t, dir.store.(*s3Store).deleteKey(t.Context(), prefixOf(dir.name)))
+		wantContent(t, dir.Join("other"), nil)
+	})
+
 	t.Run("folder marker", func(t *testing.T) {
 		must(server.Client(t).PutObject(t.Context(), tests3.Bucket, "marked/", strings.NewReader(""), 0, "", "", minio.PutObjectOptions{}))(t)
 		dir := resolve(t, with(server.Configure(configOf()), "fs.s3a.endpoint.region", ""), server.URL()+"/marked")

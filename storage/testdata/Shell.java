@@ -1,9 +1,14 @@
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.hadoop.fs.FsShell;
+import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.hbase.HBaseConfiguration;
+import org.apache.hadoop.hdfs.DistributedFileSystem;
 
-/** Runs several commands of Hadoop's FsShell in one JVM. A ";" ends each but the last. */
+/**
+ * Runs several commands of Hadoop's FsShell in one JVM. A ";" ends each but the last. The extra
+ * command -stripe FOLDER turns on erasure coding.
+ */
 public class Shell {
   public static void main(String[] args) throws Exception {
     FsShell shell = new FsShell(HBaseConfiguration.create());
@@ -13,7 +18,10 @@ public class Shell {
         command.add(args[i]);
         continue;
       }
-      if (shell.run(command.toArray(new String[0])) != 0) {
+      if (command.get(0).equals("-stripe")) {
+        Path folder = new Path(command.get(1));
+        ((DistributedFileSystem) folder.getFileSystem(shell.getConf())).setErasureCodingPolicy(folder, "RS-6-3-1024k");
+      } else if (shell.run(command.toArray(new String[0])) != 0) {
         System.exit(1);
       }
       command.clear();
