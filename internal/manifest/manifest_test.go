@@ -65,6 +65,15 @@ func TestGoldenFile(t *testing.T) {
 	}
 }
 
+func TestLeavesOutEncryptionKeys(t *testing.T) {
+	m, table := example()
+	table.Families[0].Attributes = schema.Settings{{Key: "ENCRYPTION", Value: "AES"}, {Key: "ENCRYPTION_KEY", Value: "wrapped"}}
+	m.Schema = NewSchema(table)
+	if encoded, _ := m.Encode(); bytes.Contains(encoded, []byte("wrapped")) || !bytes.Contains(encoded, []byte("AES")) {
+		t.Errorf("got:\n%s", encoded)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	m, _ := example()
 	good, _ := m.Encode()
@@ -129,7 +138,7 @@ func TestCheckSeries(t *testing.T) {
 		for _, m := range c.series {
 			series = append(series, Link{"folder", m})
 		}
-		if err := CheckSeries(series); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+		if err := CheckSeries(series, nil); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		}
 	}

@@ -42,7 +42,9 @@ func NewSchema(table *schema.Table) *Schema {
 func newSettings(list schema.Settings) settings {
 	s := settings{}
 	for _, setting := range list {
-		s[settingKey{Bytes(setting.Key)}] = Bytes(setting.Value)
+		if setting.Key != "ENCRYPTION_KEY" { // a secret; a family without one gets random keys
+			s[settingKey{Bytes(setting.Key)}] = Bytes(setting.Value)
+		}
 	}
 	return s
 }

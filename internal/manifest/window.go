@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/hbmr/hbmr/loss"
 )
 
 // Window is an export's place in time, in milliseconds since 1970.
@@ -34,7 +36,7 @@ type Link struct {
 // CheckSeries reports whether the exports are in order of time, with no gap
 // before any increment but the first. An export without a manifest is taken on
 // trust to fill the gap that it stands in.
-func CheckSeries(series []Link) error {
+func CheckSeries(series []Link, allowed loss.Allowed) (err error) {
 	for i, link := range series {
 		if link.Manifest == nil || i == 0 {
 			continue
@@ -47,11 +49,14 @@ func CheckSeries(series []Link) error {
 				link.Name, moment(window.Next), base.Name, moment(base.Manifest.Window.Next))
 		case window.Start <= 0 || series[i-1].Manifest == nil:
 		case !found:
-			return fmt.Errorf("%s is an increment of table %s, but no export before it has the same rows and columns of that table; "+
-				"if that is meant, import it by itself", link.Name, link.Manifest.Table)
+			err = allowed.Check(loss.Gap, fmt.Sprintf("%s is an increment of table %s, but no export before it has its rows and columns of that table",
+				link.Name, link.Manifest.Table))
 		case window.Start > base.Manifest.Window.Next:
-			return fmt.Errorf("there is a gap from %s, where %s ends, to %s, where %s starts; add the missing export or, "+
-				"to accept the gap, import them one by one", moment(base.Manifest.Window.Next), base.Name, moment(window.Start), link.Name)
+			err = allowed.Check(loss.Gap, fmt.Sprintf("no export covers the gap from %s, where %s ends, to %s, where %s starts",
+				moment(base.Manifest.Window.Next), base.Name, moment(window.Start), link.Name))
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -264,11 +264,11 @@ func BenchmarkWrite(b *testing.B) {
 }
 
 func BenchmarkRead(b *testing.B) {
-	file := write(b, Compression{Codec: codec.Snappy}, table(20000))
+	file := write(b, Compression{Codec: codec.Snappy}, table(200000))
 	for b.Loop() {
 		if err := Read(bytes.NewReader(file), discard); err != nil {
 			b.Fatal(err)
 		}
 	}
-	b.ReportMetric(float64(b.Elapsed())/float64(b.N)/100000, "ns/cell")
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N)/1000000, "ns/cell")
 }

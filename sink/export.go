@@ -1,0 +1,119 @@
+package sink
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"slices"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/manifest"
+	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/storage"
+)
+
+// Export writes a folder with a file for each split, then a manifest, then _SUCCESS.
+type Export struct {
+	folder   Folder
+	encoding exportEncoding
+	manifest manifest.Manifest
+}
+
+// NewExport returns a sink for the folder at path. about gives the manifest its
+// table, selection and window; the rest comes from the job.
+func NewExport(path storage.Path, format ExportFormat, about manifest.Manifest) (*Export, error) {
+	encoding, err := format.parse()
+	about.Format, about.Compression, about.Columns = encoding.format, encoding.compression.Codec.String(), encoding.columns.String()
+	return &Export{folder: Folder{Path: path}, encoding: encoding, manifest: about}, err
+}
+
+// Check refuses a folder that is taken.
+func (e *Export) Check(ctx context.Context, _ mapreduce.Traits) (mapreduce.Needs, error) {
+	return mapreduce.Needs{Sorted: true}, e.folder.Check(ctx)
+}
+
+// Prepare makes the folder.
+func (e *Export) Prepare(ctx context.Context, traits mapreduce.Traits) error {
+	m := &e.manifest
+	m.ClusterID, m.Schema, m.SplitPoints = traits.ClusterID, manifest.NewSchema(traits.Schema), nil
+	m.Selection.Versions, m.Selection.Markers = traits.Versions, traits.Markers
+	m.Sorted = true // as Check asked
+	for _, row := range traits.SplitPoints {
+		m.SplitPoints = append(m.SplitPoints, manifest.Bytes(row))
+	}
+	return e.folder.Prepare(ctx)
+}
+
+// Open starts a split's file.
+func (e *Export) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {
+	w := &partWriter{entry: manifest.File{Name: e.encoding.fileName(task.Index)}, perRow: e.encoding.columns != nil, counters: task.Counters}
+	var err error
+	if w.file, err = e.folder.Create(ctx, w.entry.Name); err != nil {
+		return nil, err
+	}
+	if w.batchWriter, err = e.encoding.newWriter(io.MultiWriter(w.file, &w.entry)); err != nil {
+		w.Abort()
+		return nil, err
+	}
+	return w, nil
+}
+
+// Commit writes the manifest, with the files in key order, and _SUCCESS.
+func (e *Export) Commit(ctx context.Context, receipts []mapreduce.Receipt) error {
+	receipts = slices.SortedStableFunc(slices.Values(receipts), func(a, b mapreduce.Receipt) int {
+		return bytes.Compare(a.Split.Keys.Start, b.Split.Keys.Start)
+	})
+	e.manifest.Files = make([]manifest.File, len(receipts))
+	for i, receipt := range receipts {
+		if err := json.Unmarshal(receipt.Output, &e.manifest.Files[i]); err != nil {
+			return err
+		}
+	}
+	encoded, err := e.manifest.Encode()
+	if err != nil {
+		return err
+	}
+	file, err := e.folder.Create(ctx, manifest.Name)
+	if err != nil {
+		return err
+	}
+	_, _ = file.Write(encoded) // Commit reports a failure
+	if err := file.Commit(); err != nil {
+		return err
+	}
+	return e.folder.Commit(ctx)
+}
+
+// Discard removes what the job wrote.
+func (e *Export) Discard(ctx context.Context) error { return e.folder.Discard(ctx) }
+
+type partWriter struct {
+	batchWriter
+	file     *storage.Writer
+	entry    manifest.File
+	tally    cell.Tally
+	perRow   bool
+	counters mapreduce.Counters
+}
+
+func (w *partWriter) Write(batch cell.Batch) error {
+	w.tally.Add(batch.Cells)
+	return w.batchWriter.Write(batch)
+}
+
+func (w *partWriter) Finish() (json.RawMessage, error) {
+	if err := w.Close(); err != nil {
+		return nil, err
+	}
+	if err := w.file.Commit(); err != nil {
+		return nil, err
+	}
+	if w.entry.Rows = w.tally.Rows; !w.perRow {
+		w.entry.Cells = w.tally.Cells
+	}
+	w.counters.Add(mapreduce.Group, "FILE_BYTES_WRITTEN", w.entry.Size)
+	return json.Marshal(w.entry)
+}
+
+func (w *partWriter) Abort() { w.file.Abort() }

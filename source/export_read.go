@@ -1,0 +1,167 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/column"
+	"github.com/hbmr/hbmr/internal/delimited"
+	"github.com/hbmr/hbmr/internal/jsonl"
+	"github.com/hbmr/hbmr/internal/manifest"
+	"github.com/hbmr/hbmr/internal/parquet"
+	"github.com/hbmr/hbmr/internal/seqfile"
+	"github.com/hbmr/hbmr/mapreduce"
+)
+
+// Read emits the cells of a split. Where a file has checksums, no cell is
+// emitted before its bytes have passed them.
+func (e *Export) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) error {
+	var emitErr error // no fault of the file, so it is passed on as it is
+	forward := func(batch cell.Batch) error {
+		emitErr = emit(batch)
+		return emitErr
+	}
+	var done int64
+	for _, part := range task.Split.Files {
+		var err error
+		if part.URL == stdinURL {
+			err = nameFile(e.String(), e.readStdin(ctx, forward))
+		} else {
+			err = nameFile(part.URL, e.readPart(ctx, part, forward, func(read int64) {
+				task.SetProgress(float64(done+read) / float64(max(task.Split.Size, 1)))
+			}))
+		}
+		if err != nil {
+			return cmp.Or(emitErr, err)
+		}
+		done += part.End - part.Start
+	}
+	return nil
+}
+
+// nameFile names the file in an error that does not.
+func nameFile(name string, err error) error {
+	if named, found := errors.AsType[*fs.PathError](err); found {
+		return named
+	} else if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
+
+func (e *Export) readStdin(ctx context.Context, emit cell.Emit) error {
+	// A read of standard input cannot be interrupted, but one of a pipe can.
+	out, into := io.Pipe()
+	defer out.Close()
+	go func() {
+		_, err := io.Copy(into, e.options.Stdin)
+		into.CloseWithError(err)
+	}()
+	defer context.AfterFunc(ctx, func() { into.CloseWithError(context.Cause(ctx)) })()
+	return e.readStream(out, "", e.options.Columns, emit)
+}
+
+func (e *Export) readPart(ctx context.Context, part mapreduce.FileRange, emit cell.Emit, progress func(read int64)) error {
+	f := e.files[part.URL]
+	counted := f.listed != nil && f.columns == nil // a record per row holds less than was counted
+	var tally cell.Tally
+	err := e.withStream(ctx, f, func(s *checkedStream) error {
+		return e.readRange(f, s, part, func(batch cell.Batch) error {
+			if counted {
+				tally.Add(batch.Cells)
+			}
+			progress(min(max(s.offset, part.Start), part.End) - part.Start)
+			return emit(batch)
+		})
+	})
+	if err != nil || !counted {
+		return err
+	}
+	return f.checkCounts(part.Start, fileShare{part.End, tally.Rows, tally.Cells})
+}
+
+func (e *Export) readRange(f *exportFile, s *checkedStream, part mapreduce.FileRange, emit cell.Emit) error {
+	switch {
+	case f.format == manifest.Seq && !f.packed:
+		return seqfile.ReadRange(s.from, part.Start, part.End, emit)
+	case f.format == manifest.Parquet:
+		if s.check != nil { // it is read out of sequence, so its checksums take a pass of their own
+			if _, err := io.Copy(io.Discard, s.from(0)); err != nil {
+				return err
+			}
+		}
+		return parquet.ReadRange(s.file, f.Size, part.Start, part.End, parquet.Options{Columns: f.columns, Timestamp: e.options.Timestamp}, emit)
+	case part.End-part.Start < f.Size:
+		return jsonl.ReadRange(s.file, f.Size, part.Start, part.End, jsonl.Options{Columns: f.columns, Timestamp: e.options.Timestamp}, emit)
+	}
+	return e.readStream(s.from(0), f.format, f.columns, emit)
+}
+
+// readStream reads a whole file, and finds out its format if that is empty.
+func (e *Export) readStream(stored io.Reader, format manifest.Format, columns column.List, emit cell.Emit) error {
+	content, err := unpack(stored)
+	if err != nil {
+		return err
+	}
+	defer content.close()
+	if format == "" {
+		if format, err = content.format(); err != nil {
+			return err
+		}
+	}
+	switch format {
+	case manifest.Seq:
+		return seqfile.Read(content, emit)
+	case manifest.JSONL:
+		return jsonl.Read(content, jsonl.Options{Columns: columns, Timestamp: e.options.Timestamp}, emit)
+	case manifest.CSV:
+		return e.readDelimited(content, delimited.Dialect{Separator: ',', Quotes: true}, columns, emit)
+	case manifest.TSV:
+		return e.readDelimited(content, delimited.Dialect{Separator: '\t'}, columns, emit)
+	}
+	return errParquetStream
+}
+
+// readDelimited reads CSV or TSV that a manifest vouches for, so it is exactly
+// as it was written: a header, then a field for each column.
+func (e *Export) readDelimited(text io.Reader, dialect delimited.Dialect, columns column.List, emit cell.Emit) error {
+	var lines delimited.Reader
+	lines.Reset(text, dialect)
+	locate := func(err error) error { return fmt.Errorf("line %d: %w", lines.Lines(), err) }
+	loader, err := column.NewLoader(columns, e.options.Timestamp, locate, emit)
+	if err != nil {
+		return err
+	}
+	record, stored := make(column.Record, len(columns)), make([][]byte, len(columns))
+	for {
+		line, err := lines.Next()
+		switch {
+		case err == io.EOF: //nolint:errorlint // only a bare EOF is a clean end
+			return loader.Flush()
+		case err != nil:
+			return err
+		case line.Fault != nil || len(line.Fields) != len(columns):
+			return locate(cmp.Or(line.Fault, errors.New("its fields do not fit the manifest's columns")))
+		case line.Line == 0:
+			continue
+		}
+		for i, field := range line.Fields {
+			if record[i] = nil; field == nil {
+				continue
+			}
+			if stored[i], err = columns[i].Type.AppendStored(slices.Grow(stored[i][:0], 1), delimited.Unguard(field)); err != nil {
+				return locate(columns[i].Wrap(err))
+			}
+			record[i] = stored[i] // not nil, even if it is empty
+		}
+		if err := loader.Add(record); err != nil {
+			return err
+		}
+	}
+}
