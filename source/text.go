@@ -14,8 +14,10 @@ import (
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/column"
 	"github.com/hbmr/hbmr/internal/delimited"
+	"github.com/hbmr/hbmr/internal/manifest"
 	"github.com/hbmr/hbmr/internal/rowkey"
 	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/schema"
 	"github.com/hbmr/hbmr/storage"
 )
 
@@ -47,7 +49,8 @@ const (
 // TextOptions describes delimited text and the cells to make of it.
 type TextOptions struct {
 	Resolver *storage.Resolver
-	// Paths are files, folders and patterns. Stdin, if set, is read instead.
+	// Paths are files, folders and patterns; a file of an hbmr export is read as
+	// its manifest says. Stdin, if set, is read instead.
 	Paths     []storage.Path
 	Stdin     io.Reader
 	Recursive bool
@@ -61,10 +64,6 @@ type TextOptions struct {
 	// Encoding names the text's encoding, to be stored as UTF-8. If it is empty
 	// the bytes are stored as they are. A byte order mark overrides both.
 	Encoding string
-	// Exported says that the text is from hbmr export: it has a header and a
-	// guard before formulas, and an empty field is no cell unless it is CSV's "".
-	// Files beside an export's manifest are taken so in any case.
-	Exported bool
 	// Java keeps to Java's ImportTsv wherever leniency would change the cells.
 	Java bool
 
@@ -87,6 +86,11 @@ type TextOptions struct {
 	MaxBadLines int64
 	// AnyShape goes on even if a file starts with nothing but bad lines.
 	AnyShape bool
+
+	// export is the format of a file that an export's manifest lists, or "". Such
+	// a file has a header and a guard before formulas, and an empty field in it
+	// is no cell unless it is CSV's "".
+	export manifest.Format
 }
 
 // SkippedLines counts blank lines, titles and headers, in [mapreduce.Group].
@@ -111,12 +115,12 @@ type Text struct {
 	keyField *textKeyField
 }
 
-// NewText checks the options. Its errors are errors of usage.
+// NewText returns a source, or the error of [TextOptions.Check].
 func NewText(options TextOptions) (*Text, error) {
-	if options.Family != "" && options.Header == NoHeader {
-		return nil, errors.New("--family takes its columns from a header: leave out --header=false")
+	if err := options.Check(); err != nil {
+		return nil, err
 	}
-	if options.Family != "" || options.Exported {
+	if options.Family != "" {
 		options.Header = WithHeader
 	}
 	t := &Text{
@@ -125,13 +129,16 @@ func NewText(options TextOptions) (*Text, error) {
 	}
 	t.buffers.New = func() any { return &textBuffers{} }
 	var err error
-	if t.encoding, err = textEncoding(options.Encoding); err != nil {
-		return nil, err
-	}
-	return t, options.check()
+	t.encoding, err = textEncoding(options.Encoding)
+	return t, err
 }
 
-func (o *TextOptions) check() error {
+// Check finds the errors of usage, which take no file to see.
+func (o *TextOptions) Check() error {
+	if _, err := textEncoding(o.Encoding); err != nil {
+		return err
+	}
+	byName := o.Header == WithHeader || o.Family != ""
 	switch {
 	case o.Stdin != nil && len(o.Paths) > 0:
 		return errors.New("standard input cannot be read together with files: give - alone")
@@ -145,18 +152,20 @@ func (o *TextOptions) check() error {
 		return fmt.Errorf("the timestamp %d is out of range: give milliseconds since 1970", o.Timestamp)
 	case o.Columns.Index(column.Visibility) >= 0:
 		return errVisibility
-	case o.Columns == nil && o.Stdin != nil && o.Header != WithHeader:
+	case o.Columns == nil && !byName:
 		return errNoColumns
+	case o.Family != "" && o.Header == NoHeader:
+		return errors.New("--family takes its columns from a header: leave out --header=false")
 	}
 	if o.Family != "" {
-		if list, err := column.ParseJava(o.Family + ":"); err != nil || len(list) != 1 || string(list[0].Family) != o.Family {
-			return fmt.Errorf("%s is not a family name: give one name, without a colon", column.Quote([]byte(o.Family)))
+		if err := schema.CheckFamilyName(o.Family); err != nil {
+			return err
 		}
 	}
 	if o.Columns != nil && o.Family == "" && o.Columns.Index(column.Data) < 0 {
 		return errors.New("the columns make no cells: list at least one FAMILY:QUALIFIER")
 	}
-	if o.Columns != nil && o.Header != WithHeader {
+	if !byName {
 		_, err := o.layoutByPosition()
 		return err
 	}

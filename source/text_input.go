@@ -79,8 +79,8 @@ func (t *Text) shapeOf(ctx context.Context, url string, size int64) (*textShape,
 	return in.shape, nil
 }
 
-// open starts reading a part. One that starts its file learns the file's shape
-// from the same bytes, so a small file costs one request.
+// open starts reading a part. A whole file gives its shape from the same bytes,
+// so a small one costs one request.
 func (t *Text) open(ctx context.Context, part mapreduce.FileRange) (_ *textInput, err error) {
 	in := &textInput{textBuffers: t.buffers.Get().(*textBuffers)}
 	in.closers = append(in.closers, func() { t.buffers.Put(in.textBuffers) })
@@ -89,13 +89,16 @@ func (t *Text) open(ctx context.Context, part mapreduce.FileRange) (_ *textInput
 			in.close()
 		}
 	}()
-	if err := t.openStored(ctx, part, in); err != nil {
-		return nil, err
-	}
-	if part.Start > 0 {
+	if part.End-part.Start < part.FileSize {
 		if in.shape, err = t.shapeOf(ctx, part.URL, part.FileSize); err != nil {
 			return nil, err
 		}
+		part.Start = max(part.Start, in.shape.markSize)
+	}
+	if err := t.openStored(ctx, part, in); err != nil {
+		return nil, err
+	}
+	if in.shape != nil {
 		var text io.Reader = in
 		if in.shape.decoded {
 			text = t.encoding.NewDecoder().Reader(in)
@@ -118,14 +121,8 @@ func (t *Text) open(ctx context.Context, part mapreduce.FileRange) (_ *textInput
 
 func (t *Text) openStored(ctx context.Context, part mapreduce.FileRange, in *textInput) error {
 	if part.URL == stdinURL {
-		// A read of standard input cannot be interrupted, but one of a pipe can.
-		out, into := io.Pipe()
-		go func() {
-			_, err := io.Copy(into, t.options.Stdin)
-			into.CloseWithError(err)
-		}()
-		stop := context.AfterFunc(ctx, func() { into.CloseWithError(context.Cause(ctx)) })
-		in.stored, in.closers = out, append(in.closers, func() { stop(); out.Close() })
+		stdin, release := interruptible(ctx, t.options.Stdin)
+		in.stored, in.closers = stdin, append(in.closers, release)
 		return nil
 	}
 	file, err := openFile(ctx, t.options.Resolver, part)
@@ -135,6 +132,18 @@ func (t *Text) openStored(ctx context.Context, part mapreduce.FileRange, in *tex
 	stream := file.Stream(part.Start, part.End)
 	in.stored, in.closers = stream, append(in.closers, func() { stream.Close(); file.Close() })
 	return nil
+}
+
+// interruptible returns a reader of in whose reads end with ctx, as those of
+// standard input do not.
+func interruptible(ctx context.Context, in io.Reader) (_ io.Reader, release func()) {
+	out, into := io.Pipe()
+	go func() {
+		_, err := io.Copy(into, in)
+		into.CloseWithError(err)
+	}()
+	stop := context.AfterFunc(ctx, func() { into.CloseWithError(context.Cause(ctx)) })
+	return out, func() { stop(); out.Close() }
 }
 
 // readHead sets up decompression and decoding, and returns the start of the text.

@@ -16,7 +16,7 @@ import (
 
 var (
 	errNoColumns = errors.New("nothing names the columns: give --columns HBASE_ROW_KEY,FAMILY:QUALIFIER,..., " +
-		"or --family FAMILY to take them from a header")
+		"--family FAMILY to take them from a header, or --header alone for an export")
 	errVisibility = errors.New("HBASE_CELL_VISIBILITY is not supported, and cells without their labels would be open to all: " +
 		"load this file with Java's ImportTsv")
 )

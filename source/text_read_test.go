@@ -22,6 +22,7 @@ import (
 	"github.com/hbmr/hbmr/internal/codec"
 	"github.com/hbmr/hbmr/internal/column"
 	"github.com/hbmr/hbmr/internal/delimited"
+	"github.com/hbmr/hbmr/internal/manifest"
 	"github.com/hbmr/hbmr/mapreduce"
 )
 
@@ -67,7 +68,7 @@ func TestTextReadsAnExportBack(t *testing.T) {
 		if err != nil || errors.Join(w.Write(cell.Batch{Cells: block}), w.Close(), want.Write(cell.Batch{Cells: block})) != nil {
 			r.Fatal("cannot write", err)
 		}
-		job := textJob{TextOptions: TextOptions{Exported: true}, columns: columns, files: textFile("a.csv", file.String())}
+		job := textJob{TextOptions: TextOptions{Header: WithHeader}, files: textExportFiles(t, manifest.CSV, columns, file.String())}
 		job.settings.SplitSize = rapid.Int64Range(1, 100).Draw(r, "size")
 		if got, err := job.run(t); err != nil || !slices.Equal(got.cells, want.seen) || got.bad != nil {
 			r.Fatalf("%q gave %#v, %v; want %q", file.String(), got, err, want.seen)

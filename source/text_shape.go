@@ -4,16 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"slices"
 	"strings"
 
 	"github.com/hbmr/hbmr/internal/column"
 	"github.com/hbmr/hbmr/internal/delimited"
+	"github.com/hbmr/hbmr/internal/manifest"
 	"github.com/hbmr/hbmr/storage"
 )
 
@@ -69,11 +68,8 @@ func (t *Text) examine(ctx context.Context, shape *textShape, head []byte) error
 		return err
 	}
 	if export != nil {
-		options.Exported, options.Header = true, WithHeader
-		if options.Columns == nil {
-			if options.Columns = export.columns; export.columns == nil {
-				return fmt.Errorf("the manifest beside %s does not give the columns' types: repeat the export's --columns", shape.name())
-			}
+		if options.export, options.Header = export.format, WithHeader; options.Columns == nil {
+			options.Columns = export.columns
 		}
 	}
 	separators, dialect := options.dialects(shape.url, head)
@@ -84,7 +80,7 @@ func (t *Text) examine(ctx context.Context, shape *textShape, head []byte) error
 	if err != nil {
 		return fmt.Errorf("%s: %w", shape.name(), err)
 	}
-	shape.dialect, shape.layout, shape.exported = best.sample.Dialect, best.layout, options.Exported
+	shape.dialect, shape.layout, shape.exported = best.sample.Dialect, best.layout, export != nil
 	if best.header >= 0 {
 		row := best.sample.Rows[best.header]
 		shape.preambleSize, shape.header = row.End, string(head[row.Start:row.End])
@@ -103,9 +99,9 @@ func (t *Text) examine(ctx context.Context, shape *textShape, head []byte) error
 func (o *TextOptions) dialects(url string, head []byte) (separators string, dialect delimited.Dialect) {
 	hasTabs := bytes.IndexByte(head, '\t') >= 0
 	switch {
-	case o.Exported && (o.Format == TSV || o.Format == TextByName && textExtension(url) == ".tsv"):
+	case o.export == manifest.TSV:
 		return "\t", dialect
-	case o.Exported:
+	case o.export == manifest.CSV:
 		return ",", delimited.Dialect{Quotes: true}
 	case o.Format == CSV:
 		dialect.Quotes = true
@@ -161,7 +157,7 @@ func (r *reading) rank() int {
 // read applies the options to a head under one dialect, past its first skip bytes.
 func (o *TextOptions) read(head []byte, skip int, dialect delimited.Dialect) reading {
 	// Without quotes or a header nothing suggests that spaces are not data.
-	mayPad := !o.Java && !o.Exported && dialect.Separator != ' ' && (dialect.Quotes || o.Header == WithHeader)
+	mayPad := !o.Java && o.export == "" && dialect.Separator != ' ' && (dialect.Quotes || o.Header == WithHeader)
 	r := reading{header: -1}
 	if dialect.Padded = mayPad && bytes.Contains(head, []byte{dialect.Separator, ' '}); dialect.Padded {
 		r.sample = delimited.TakeSample(head, skip, dialect)
@@ -170,7 +166,7 @@ func (o *TextOptions) read(head []byte, skip int, dialect delimited.Dialect) rea
 	if !dialect.Padded {
 		r.sample = delimited.TakeSample(head, skip, dialect)
 	}
-	if o.Exported && len(r.sample.Rows) > 0 {
+	if o.export != "" && len(r.sample.Rows) > 0 {
 		for i, name := range r.sample.Rows[0].Fields {
 			r.sample.Rows[0].Fields[i] = string(delimited.Unguard([]byte(name)))
 		}
@@ -181,8 +177,6 @@ func (o *TextOptions) read(head []byte, skip int, dialect delimited.Dialect) rea
 	case o.Header == WithHeader:
 		r.layout, r.header, r.err = o.layoutByHeader(&r.sample, len(head) == delimited.HeadSize)
 		r.fits = r.err == nil
-	case o.Columns == nil:
-		r.err = errNoColumns
 	default:
 		r.layout, r.err = o.layoutByPosition()
 		r.fits = r.sample.Width >= len(o.Columns) && r.sample.Used() <= len(o.Columns)
@@ -277,13 +271,15 @@ func (t *Text) checkFirstLines(shape *textShape, head []byte) error {
 
 // textExport is what reading an export's text needs from its manifest.
 type textExport struct {
+	format  manifest.Format
 	columns column.List
+	files   map[string]bool
 }
 
 // exportOf returns the export that a file belongs to, or nil. It asks the store
 // once per folder.
 func (t *Text) exportOf(ctx context.Context, url string) (*textExport, error) {
-	if extension := textExtension(url); t.options.Exported || extension != ".csv" && extension != ".tsv" {
+	if extension := textExtension(url); extension != ".csv" && extension != ".tsv" {
 		return nil, nil
 	}
 	file, err := t.options.Resolver.Resolve(url)
@@ -299,33 +295,33 @@ func (t *Text) exportOf(ctx context.Context, url string) (*textExport, error) {
 		}
 		t.exports[file.Dir()] = export
 	}
+	if export == nil || !export.files[file.Base()] {
+		return nil, nil
+	}
 	return export, nil
 }
 
 func readTextExport(ctx context.Context, folder storage.Path) (*textExport, error) {
-	const maxManifestSize = 64 << 20
-	path := folder.Join("_manifest.json")
-	file, err := path.Open(ctx)
-	if errors.Is(err, fs.ErrNotExist) {
+	has := map[string]bool{}
+	for _, name := range []string{manifest.Name, runningName, successName} {
+		_, err := folder.Join(name).Stat(ctx)
+		if has[name] = err == nil; err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	if (has[manifest.Name] || has[runningName]) && !has[successName] {
+		return nil, fmt.Errorf("%s is an unfinished export, with no %s: wait for it, or export again", folder, successName)
+	}
+	if !has[manifest.Name] {
 		return nil, nil
-	} else if err != nil {
+	}
+	m, columns, err := readManifest(ctx, folder)
+	if err != nil || !m.Format.Delimited() {
 		return nil, err
 	}
-	defer file.Close()
-	if _, err := folder.Join("_SUCCESS").Stat(ctx); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s is an unfinished export, with a manifest but no _SUCCESS: export it again", folder)
-	} else if err != nil {
-		return nil, err
-	}
-	var manifest struct {
-		Columns string `json:"columns"`
-	}
-	export := &textExport{}
-	if err = json.NewDecoder(io.NewSectionReader(file, 0, maxManifestSize)).Decode(&manifest); err == nil && manifest.Columns != "" {
-		export.columns, err = column.Parse(manifest.Columns)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s is not the manifest of an hbmr export (%w): move it away if the files are not one", path, err)
+	export := &textExport{format: m.Format, columns: columns, files: map[string]bool{}}
+	for _, file := range m.Files {
+		export.files[file.Name] = true
 	}
 	return export, nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/conf"
 	"github.com/hbmr/hbmr/internal/column"
+	"github.com/hbmr/hbmr/internal/manifest"
 	"github.com/hbmr/hbmr/internal/rowkey"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/storage"
@@ -147,6 +148,17 @@ func (*textCollecting) Abort() {}
 
 func textFile(name, content string) map[string]string { return map[string]string{name: content} }
 
+// textExportFiles returns the files of an export with one part.
+func textExportFiles(t *testing.T, format manifest.Format, columns, content string) map[string]string {
+	part := manifest.File{Name: "part." + string(format)}
+	_, _ = part.Write([]byte(content))
+	encoded, err := manifest.Manifest{Table: "t", Format: format, Columns: columns, Files: []manifest.File{part}}.Encode()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return map[string]string{part.Name: content, manifest.Name: string(encoded), successName: ""}
+}
+
 // check runs the job whole and cut into small splits.
 func (j textJob) check(t *testing.T, cells, bad []string) {
 	t.Helper()
@@ -237,6 +249,10 @@ func TestTextCells(t *testing.T) {
 			cells: []string{`k/d:a=1\x0A2`, "k/d:b=", `l/d:a=5" disk`, "l/d:b=y", "o/d:a=1", "o/d:b=2"},
 			bad:   []string{"a.csv:3 short,1\n", "a.csv:5 m,Lee, Ann,\n", "a.csv:6 n,\"a\"b,c\n", "a.csv:8 p,1,\"cut\n"},
 		},
+		"the separator is the file's, not the first split's": {
+			job:   textJob{columns: "HBASE_ROW_KEY,d:a", files: textFile("a.csv", "k;1,5\nl;2\nm;3\n")},
+			cells: []string{"k/d:a=1,5", "l/d:a=2", "m/d:a=3"},
+		},
 		"a stray opening quote rejects what it joins": {
 			job:   textJob{columns: "HBASE_ROW_KEY,d:a", files: textFile("a.csv", "k,\"1\nl,2\nm,\"3\"\nn,4\n")},
 			cells: []string{"n/d:a=4"}, bad: []string{"a.csv:1 k,\"1\nl,2\nm,\"3\"\n"},
@@ -274,12 +290,13 @@ func TestTextCells(t *testing.T) {
 			job:   textJob{TextOptions: header, files: textFile("a.csv", "HBASE_ROW_KEY,d:a,d:b\nk,'=1,\n")},
 			cells: []string{"k/d:a='=1", "k/d:b="},
 		},
-		"an export": {
-			job: textJob{files: map[string]string{
-				"_manifest.json": `{"columns": "HBASE_ROW_KEY,d:a,d:n=short"}`, "_SUCCESS": "",
-				"1.csv": "HBASE_ROW_KEY,d:a,d:n\n'=k,'=1,-1\nl,\"\",\nm,,\n", "2.tsv": "HBASE_ROW_KEY\td:a\td:n\n \t \t\nn\t\t\no\t\"\"\t\n",
-			}},
-			cells: []string{"=k/d:a==1", `=k/d:n=\xFF\xFF`, "l/d:a=", " /d:a= ", `o/d:a=""`},
+		"a CSV export": {
+			job:   textJob{TextOptions: header, files: textExportFiles(t, manifest.CSV, "HBASE_ROW_KEY,d:a,d:n=short", "HBASE_ROW_KEY,d:a,d:n\n'=k,'=1,-1\nl,\"\",\nm,,\n")},
+			cells: []string{"=k/d:a==1", `=k/d:n=\xFF\xFF`, "l/d:a="},
+		},
+		"a TSV export": {
+			job:   textJob{TextOptions: header, files: textExportFiles(t, manifest.TSV, "HBASE_ROW_KEY,d:a", "HBASE_ROW_KEY\td:a\n \t \nn\t\no\t\"\"\nHBASE_ROW_KEY\td:a\n")},
+			cells: []string{" /d:a= ", `o/d:a=""`, "HBASE_ROW_KEY/d:a=d:a"},
 		},
 		"empty files": {
 			job: textJob{TextOptions: TextOptions{Family: "d"}, files: map[string]string{"1.csv": "", "2.csv.gz": "", "3.csv": "id,a\n", "4.csv": "\n\n"}},
@@ -313,7 +330,7 @@ func TestTextStopsAndNamesTheCause(t *testing.T) {
 		"line 2: the date '01/02/2024' is 1 February":  {columns: pair + ",HBASE_TS_KEY", files: csv("k,1,5\nl,2,01/02/2024\n")},
 		"HBASE_CELL_VISIBILITY is not supported":       {columns: pair + ",HBASE_CELL_VISIBILITY", files: csv("k,1,secret\n")},
 		"line 1: HBASE_CELL_VISIBILITY is not support": {TextOptions: family, files: csv("id,a,HBASE_CELL_VISIBILITY\nk,1,secret\n")},
-		"unfinished export":                            {files: map[string]string{"_manifest.json": "{}", "a.csv": "HBASE_ROW_KEY,d:a\n"}},
+		"unfinished export":                            {TextOptions: header, files: map[string]string{"_manifest.json": "{}", "a.csv": "HBASE_ROW_KEY,d:a\n"}},
 		"no input files":                               {columns: pair},
 		"unknown encoding":                             {TextOptions: TextOptions{Encoding: "klingon"}, columns: pair},
 		"the field {b}, which is none of":              {key: "{b}", columns: pair},

@@ -1,0 +1,158 @@
+package importtsv
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/hbmr/hbmr/source"
+)
+
+// reasonsSuffix ends the name of the file that says where each bad line was, and why it is bad.
+const reasonsSuffix = ".log"
+
+// rejectsWriter saves bad lines so that they can be loaded again. A file can
+// have one header and one format, so lines that need another get another file.
+type rejectsWriter struct {
+	// path is the first file's name. If guessed, it lacks its extension.
+	path    string
+	guessed bool
+	// fallback is where a guessed file goes if its folder cannot be written to.
+	fallback string
+
+	files   map[rejectsKind]*rejectsFile
+	reasons *rejectsFile
+	created []*rejectsFile
+}
+
+type rejectsKind struct {
+	head   string
+	quotes bool
+}
+
+type rejectsFile struct {
+	*bufio.Writer
+	file *os.File
+}
+
+func newRejectsWriter(options *Options, now time.Time) *rejectsWriter {
+	if options.Rejects != "" {
+		return &rejectsWriter{path: options.Rejects}
+	}
+	// The process's number keeps apart loads that start together.
+	table := strings.ReplaceAll(options.To.Name.String(), ":", ".")
+	name := fmt.Sprintf("%s-%s-%d.rejects", table, now.UTC().Format("20060102T150405"), os.Getpid())
+	if absolute, err := filepath.Abs(name); err == nil {
+		name = absolute
+	}
+	return &rejectsWriter{path: name, guessed: true, fallback: options.Settings.WorkDir}
+}
+
+func rejectsError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot save the bad lines, so nothing was loaded: %w; choose another file with --rejects", err)
+}
+
+// checkRejectsPath refuses, before any work, a file that could not be created.
+func checkRejectsPath(path string) error {
+	for _, name := range []string{path, path + reasonsSuffix} {
+		if _, err := os.Lstat(name); err == nil {
+			return fmt.Errorf("%s exists already: remove it, or give --rejects another name", name)
+		}
+	}
+	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
+		return fmt.Errorf("--rejects %s is not in a local folder that exists: create it, or choose another", path)
+	}
+	return nil
+}
+
+func (w *rejectsWriter) add(line source.BadLine) error {
+	kind := rejectsKind{line.Head, line.Quotes}
+	file := w.files[kind]
+	if file == nil {
+		var err error
+		if file, err = w.createFor(kind); err != nil {
+			return err
+		}
+	}
+	if _, err := file.Write(line.Text); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(w.reasons, describe(line))
+	return err
+}
+
+func (w *rejectsWriter) createFor(kind rejectsKind) (*rejectsFile, error) {
+	file, err := w.create(w.nameFor(kind))
+	if err != nil && w.guessed && w.files == nil {
+		w.path = filepath.Join(cmp.Or(w.fallback, os.TempDir()), filepath.Base(w.path))
+		file, err = w.create(w.nameFor(kind))
+	}
+	if err != nil {
+		return nil, err
+	}
+	if w.files == nil {
+		w.files = map[rejectsKind]*rejectsFile{}
+		if w.reasons, err = w.create(file.file.Name() + reasonsSuffix); err != nil {
+			return nil, err
+		}
+	}
+	w.files[kind] = file
+	_, err = file.WriteString(kind.head)
+	return file, err
+}
+
+// nameFor returns NAME.EXT for the first file, and then NAME.2.EXT and so on.
+func (w *rejectsWriter) nameFor(kind rejectsKind) string {
+	name, extension := w.path, ".tsv"
+	if !w.guessed {
+		extension = filepath.Ext(name)
+		name = strings.TrimSuffix(name, extension)
+	} else if kind.quotes {
+		extension = ".csv"
+	}
+	if len(w.files) > 0 {
+		name += fmt.Sprintf(".%d", len(w.files)+1)
+	}
+	return name + extension
+}
+
+func (w *rejectsWriter) create(name string) (*rejectsFile, error) {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	created := &rejectsFile{bufio.NewWriter(file), file}
+	w.created = append(w.created, created)
+	return created, nil
+}
+
+// close makes the files durable, and returns the names of the rejects and of the reasons.
+func (w *rejectsWriter) close() (rejects []string, reasons string, err error) {
+	for _, f := range w.created {
+		if err = errors.Join(err, f.Flush(), f.file.Sync(), f.file.Close()); f == w.reasons {
+			reasons = f.file.Name()
+		} else {
+			rejects = append(rejects, f.file.Name())
+		}
+	}
+	return rejects, reasons, err
+}
+
+// remove takes back the files of a run that failed, so that it can be repeated.
+func (w *rejectsWriter) remove() {
+	for _, f := range w.created {
+		_ = os.Remove(f.file.Name()) // the run's own error matters more
+	}
+}
+
+func describe(line source.BadLine) string {
+	return fmt.Sprintf("%s, line %d: %s", line.File, line.Line, line.Reason)
+}
