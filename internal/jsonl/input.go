@@ -106,7 +106,7 @@ func (in *input) Read(p []byte) (int, error) {
 	}
 	room := in.recordStart + maxRecord - in.offset
 	switch {
-	case err != nil && err != io.EOF: //nolint:errorlint // a wrapped EOF is a failed read
+	case err != nil && err != io.EOF: // a wrapped EOF is a failed read
 		in.err = err
 		return 0, err
 	case len(next) == 0:

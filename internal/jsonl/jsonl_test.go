@@ -237,21 +237,6 @@ func shapes(t testing.TB, rows int) map[string]func() {
 	return runs
 }
 
-func TestNothingIsAllocatedPerCell(t *testing.T) {
-	const rows = 5000
-	for name, run := range shapes(t, rows) {
-		if n := testing.AllocsPerRun(1, run); n > rows/10 {
-			t.Errorf("%s: %v allocations for %d rows", name, n, rows)
-		}
-	}
-}
+func TestNothingIsAllocatedPerCell(t *testing.T) { columntest.CheckAllocations(t, shapes) }
 
-func Benchmark(b *testing.B) {
-	for name, run := range shapes(b, 10_000) {
-		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
-				run()
-			}
-		})
-	}
-}
+func Benchmark(b *testing.B) { columntest.Benchmark(b, shapes) }

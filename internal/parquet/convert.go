@@ -19,7 +19,7 @@ type converter func(dst, plain []byte) ([]byte, error)
 type meaning uint8
 
 const (
-	plain meaning = iota // no annotation, or that of a signed integer
+	unmarked meaning = iota // no annotation, or that of a signed integer
 	text
 	decimal
 	alwaysNull
@@ -37,14 +37,14 @@ func meaningOf(element *format.SchemaElement) (m meaning, scale int32) {
 		return alwaysNull, 0
 	case *format.IntType:
 		if logical.IsSigned {
-			return plain, 0
+			return unmarked, 0
 		}
 		return other, 0
 	default:
 		return other, 0
 	}
 	if !element.ConvertedType.Valid {
-		return plain, 0
+		return unmarked, 0
 	}
 	switch element.ConvertedType.V {
 	case deprecated.UTF8, deprecated.Enum, deprecated.Json:
@@ -52,7 +52,7 @@ func meaningOf(element *format.SchemaElement) (m meaning, scale int32) {
 	case deprecated.Decimal:
 		return decimal, element.Scale.V
 	case deprecated.Int8, deprecated.Int16, deprecated.Int32, deprecated.Int64:
-		return plain, 0
+		return unmarked, 0
 	}
 	return other, 0
 }
@@ -71,7 +71,7 @@ func converterOf(element *format.SchemaElement, t column.Type) (converter, error
 		return t.AppendStored, nil
 	case m == decimal && t == column.Decimal && (isBytes || isInteger):
 		return decimalConverter(scale, isInteger), nil
-	case m != plain:
+	case m != unmarked:
 	case isBytes && (t == column.String || t == column.Hex || t == column.Base64):
 		return nil, nil
 	case physical == format.Int32 && t == column.Int, physical == format.Int64 && t == column.Long,
@@ -88,16 +88,16 @@ func converterOf(element *format.SchemaElement, t column.Type) (converter, error
 	has := physical.String()
 	if logical := element.LogicalType.String(); logical != "" {
 		has += " " + logical
-	} else if m, _ := meaningOf(element); m != plain {
+	} else if m, _ := meaningOf(element); m != unmarked {
 		has += " with an annotation"
 	}
 	return nil, fmt.Errorf("column %s is %s in the file, which cannot be stored as %s: cast it, or give its type in --columns", element.Name, has, t)
 }
 
 func appendReversed(dst, b []byte) []byte {
-	out := append(dst, b...)
-	slices.Reverse(out[len(dst):])
-	return out
+	dst = append(dst, b...)
+	slices.Reverse(dst[len(dst)-len(b):])
+	return dst
 }
 
 func decimalConverter(scale int32, littleEndian bool) converter {

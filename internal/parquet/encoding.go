@@ -18,7 +18,7 @@ func newDecoder(encoding format.Encoding, element *format.SchemaElement, data []
 	switch {
 	case encoding == format.Plain:
 		return plainDecoder(element, data)
-	case encoding == format.RLEDictionary || encoding == format.PlainDictionary:
+	case encoding == format.RLEDictionary || encoding == format.PlainDictionary: //nolint:staticcheck // DuckDB and others still write it
 		return dictionaryDecoder(data, dictionary)
 	case encoding == format.RLE && physical == format.Boolean:
 		runs, _ := cutPrefixed(data)

@@ -41,7 +41,7 @@ const (
 
 // Writer writes one file.
 type Writer struct {
-	file    *pq.Writer
+	file    *pq.GenericWriter[struct{}] // filled by column, so no Go type describes a record
 	columns column.List
 	picker  *column.Picker // nil with one record per cell
 
@@ -84,7 +84,7 @@ func NewWriter(out io.Writer, columns column.List, compression codec.Codec) (*Wr
 			options = append(options, pq.SkipPageBounds(f.Name))
 		}
 	}
-	w.file = pq.NewWriter(out, append(options, pq.NewSchema("hbmr", root))...)
+	w.file = pq.NewGenericWriter[struct{}](out, append(options, pq.NewSchema("hbmr", root))...)
 	return w, nil
 }
 

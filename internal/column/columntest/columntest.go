@@ -240,3 +240,28 @@ func Golden(t testing.TB, path string, current []byte) []byte {
 	}
 	return golden
 }
+
+// Workloads returns named functions that each write or read so many [PlainRows].
+type Workloads func(t testing.TB, rows int) map[string]func()
+
+const workloadRows = 20_000
+
+// CheckAllocations fails if a workload allocates for each row or cell.
+func CheckAllocations(t *testing.T, workloads Workloads) {
+	for name, run := range workloads(t, workloadRows) {
+		if n := testing.AllocsPerRun(1, run); n > workloadRows/4 {
+			t.Errorf("%s: %v allocations for %d rows", name, n, workloadRows)
+		}
+	}
+}
+
+// Benchmark times each workload.
+func Benchmark(b *testing.B, workloads Workloads) {
+	for name, run := range workloads(b, workloadRows) {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				run()
+			}
+		})
+	}
+}
