@@ -63,7 +63,7 @@ func testRanges(t *testing.T, dir Path) {
 		want := data[min(start, size):min(start+length, size)]
 		got := make([]byte, length)
 		n, err := file.ReadAt(got, start)
-		if short := int64(len(want)) < length; !bytes.Equal(got[:n], want) || short != (err == io.EOF) || !short && err != nil {
+		if short := int64(len(want)) < length; !bytes.Equal(got[:n], want) || short != errors.Is(err, io.EOF) || !short && err != nil {
 			return errors.Join(fmt.Errorf("ReadAt of %d bytes at %d gave %d", length, start, n), err)
 		}
 		stream := file.Stream(start, start+length)

@@ -151,7 +151,7 @@ func (c *hdfsClient) healthy() bool { return c.alive.Err() == nil && c.trouble.L
 
 func (c *hdfsClient) close() {
 	if c.cut(); c.Client != nil {
-		c.Client.Close()
+		c.Close()
 	}
 }
 

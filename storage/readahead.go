@@ -124,7 +124,7 @@ func (r *readAhead) Read(b []byte) (int, error) {
 
 func (r *readAhead) Close() error {
 	r.cancel()
-	for range r.full { //nolint:revive // waits for the fetching to end
+	for range r.full { // waits for the fetching to end
 	}
 	return nil
 }
