@@ -47,6 +47,8 @@ type Report struct {
 	mapreduce.Report
 	// GoodLines gave cells, and BadLines did not.
 	GoodLines, BadLines int64
+	// FirstFault says where the first bad line is, and why it is bad.
+	FirstFault string
 	// Rejects names the files that hold the bad lines: one, unless the input's
 	// headers or formats differ. Reasons says where each line was and why it is bad.
 	Rejects []string
@@ -127,8 +129,11 @@ func (j *job) settle(ctx context.Context) (err error) {
 		if err = errors.Join(err, context.Cause(ctx)); err != nil {
 			return err
 		}
+		if logged == 0 {
+			j.report.FirstFault = describe(line)
+		}
 		if j.report.GoodLines == 0 {
-			return fmt.Errorf("no line of the input fits the columns, so nothing was loaded; %s", describe(line))
+			return fmt.Errorf("no line of the input fits the columns, so nothing was loaded; %s", j.report.FirstFault)
 		}
 		if logged++; j.LogBadLines {
 			j.Settings.Logger().Warn(describe(line) + ": " + cell.Escape([]byte(strings.TrimRight(string(line.Text), "\r\n"))))

@@ -294,11 +294,11 @@ func (t *Text) alignPieces(ctx context.Context, pieces []*mapreduce.FileRange, s
 }
 
 // notice tells the operator about the first file that something is true of.
-func (t *Text) notice(format string, args ...any) {
+func (t *Text) notice(level slog.Level, format string, args ...any) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.noticed[format] {
 		t.noticed[format] = true
-		t.log.Info(fmt.Sprintf(format, args...))
+		t.log.Log(context.Background(), level, fmt.Sprintf(format, args...))
 	}
 }

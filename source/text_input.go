@@ -200,7 +200,7 @@ func (t *Text) readHead(part mapreduce.FileRange, in *textInput) ([]byte, error)
 // peekText returns the next size bytes, or all of a shorter text.
 func peekText(in *bufio.Reader, size int) (string, error) {
 	start, err := in.Peek(size)
-	if err == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
+	if err == io.EOF {
 		err = nil
 	}
 	return string(start), err

@@ -46,7 +46,8 @@ func (r *textReading) readPart(ctx context.Context, part mapreduce.FileRange, in
 		record, err := in.records.Next()
 		if err == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
 			break
-		} else if errors.Is(err, delimited.ErrTooLong) {
+		}
+		if errors.Is(err, delimited.ErrTooLong) {
 			return r.lineError(ctx, part, shape, in.records.Lines(), err)
 		} else if err != nil {
 			return shape.readError(err)

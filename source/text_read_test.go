@@ -162,7 +162,10 @@ func TestTextCountsBadLinesOfOneAttempt(t *testing.T) {
 		t.Fatal(err)
 	}
 	var lines []int64
-	for line := range text.BadLines() {
+	for line, err := range text.BadLines() {
+		if err != nil {
+			t.Fatal(err)
+		}
 		lines = append(lines, line.Line)
 	}
 	if good, bad := text.Lines(); good != 1 || bad != 1 || !slices.Equal(lines, []int64{2}) {

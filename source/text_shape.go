@@ -7,8 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
-	"strings"
+	"regexp"
 
 	"github.com/hbmr/hbmr/internal/column"
 	"github.com/hbmr/hbmr/internal/delimited"
@@ -16,13 +15,11 @@ import (
 	"github.com/hbmr/hbmr/storage"
 )
 
-const (
-	// csvSeparators are the separators that a CSV file is examined for.
-	csvSeparators = ",;\t|"
-	// wrongShapeLines is how many bad lines at the start of a file, with no
-	// good one, show that the options do not describe it.
-	wrongShapeLines = 100
-)
+// csvSeparators are the separators that a CSV file is examined for.
+const csvSeparators = ",;\t|"
+
+// quotedTSVHeader starts a table from R, where quotes cannot be meant as data.
+var quotedTSVHeader = regexp.MustCompile(`^"[^"\t\r\n]*"\t"`)
 
 // textShape is what a file's head says about all of it. It depends on nothing
 // but that head and the options, so every split of the file finds the same.
@@ -110,7 +107,8 @@ func (o *TextOptions) dialects(url string, head []byte) (separators string, dial
 	case o.Java: // whatever the name, Java reads tabs
 		dialect.Quotes = o.Separator != 0 || textExtension(url) == ".csv" && !hasTabs
 	default:
-		dialect.Quotes = o.Separator != 0 || textExtension(url) == ".csv" || !hasTabs && bytes.ContainsAny(head, csvSeparators)
+		dialect.Quotes = o.Separator != 0 || textExtension(url) == ".csv" || !hasTabs && bytes.ContainsAny(head, csvSeparators) ||
+			o.Header == WithHeader && quotedTSVHeader.Match(head[:min(len(head), 1<<10)])
 	}
 	switch {
 	case o.Separator != 0:
@@ -193,80 +191,6 @@ func (o *TextOptions) read(head []byte, skip int, dialect delimited.Dialect) rea
 		r.layout.allowShortLines()
 	}
 	return r
-}
-
-// checkLayout looks for signs that a file is about to be misread, and reports
-// what was inferred from it.
-func (t *Text) checkLayout(shape *textShape, options *TextOptions, r reading) error {
-	for _, family := range textFamilies(shape.layout.list, "") {
-		if t.families != nil && !slices.Contains(t.families, family) {
-			return fmt.Errorf("its header has the family %s, which the first file's lacks: load it apart, or give --columns", family)
-		}
-	}
-	if name := shape.layout.guessedKey; name != nil {
-		if err := t.agreeOnKey(textKeyField{*name, shape.name()}); err != nil {
-			return err
-		}
-	}
-	if options.Header == HeaderUnstated {
-		if line := headerLikeLine(&r.sample, options.Columns); line > 0 && !options.Java {
-			return fmt.Errorf("line %d repeats the column names: add --header, or --header=false if it is data", line)
-		} else if line > 0 {
-			t.notice("%s: line %d looks like a header and is loaded as data, as in Java; --header would skip it", shape.name(), line)
-		}
-	}
-	if r.header > 0 {
-		t.notice("%s: the header is line %d; the lines above it are not loaded", shape.name(), r.sample.Rows[r.header].Line)
-	}
-	if len(shape.layout.unused) > 0 {
-		t.notice("%s: no column takes the fields %s", shape.name(), quoteNames(shape.layout.unused))
-	}
-	if shape.dialect.Padded {
-		t.notice("%s: a space follows each separator, and is not stored", shape.name())
-	}
-	return nil
-}
-
-// textKeyField is the field that --family took as the row key, and where.
-type textKeyField struct{ name, file string }
-
-func (t *Text) agreeOnKey(field textKeyField) error {
-	t.notice("the row key is the first field, %s; --key chooses another", quoteNames([]string{field.name}))
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.keyField = cmp.Or(t.keyField, &field); !strings.EqualFold(t.keyField.name, field.name) {
-		return fmt.Errorf("its first field is not that of %s: name the row key with --key '{NAME}'", t.keyField.file)
-	}
-	return nil
-}
-
-// checkFirstLines stops at a file whose first wrongShapeLines lines are all bad.
-func (t *Text) checkFirstLines(shape *textShape, head []byte) error {
-	if t.options.AnyShape || t.options.MaxBadLines == 0 {
-		return nil
-	}
-	var records delimited.Reader
-	records.ResetText(head, shape.dialect)
-	lines := newTextLines(&t.options, shape)
-	var first error
-	for bad, at := 0, 0; bad < wrongShapeLines; {
-		record, err := records.Next()
-		if err != nil { // a head in memory can only end
-			return nil
-		}
-		if at += len(record.Raw); at <= shape.preambleSize {
-			continue
-		}
-		_, err = lines.append(nil, record)
-		if _, fatal := errors.AsType[fatalLineError](err); err == nil || fatal {
-			return nil
-		}
-		if !errors.Is(err, errNotData) {
-			bad++
-			first = cmp.Or(first, fmt.Errorf("line %d: %w", record.Line+1, err))
-		}
-	}
-	return fmt.Errorf("%s does not fit the columns, as its first %d lines are all bad; %w", shape.name(), wrongShapeLines, first)
 }
 
 // textExport is what reading an export's text needs from its manifest.

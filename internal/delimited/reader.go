@@ -51,6 +51,10 @@ type Record struct {
 	Line, Lines int64
 	// Fault is set if the record is malformed. Fields is then a guess.
 	Fault error
+
+	// In a Padded dialect, these count the separators before a space, and those
+	// right before unquoted text.
+	padded, tight int
 }
 
 // Reader reads records. It allocates nothing once its buffers have grown, and
@@ -163,7 +167,7 @@ func (r *Reader) fill() error {
 		// io.ReadFull would not tell a short input from a cut compressed one.
 		n, err := r.in.Read(r.storage[size:])
 		size += n
-		if r.atEOF = err == io.EOF; err != nil && !r.atEOF { //nolint:errorlint // only a bare EOF is a clean end
+		if r.atEOF = err == io.EOF; err != nil && !r.atEOF { // only a bare EOF is a clean end
 			return err
 		}
 	}
@@ -200,7 +204,7 @@ func (r *Reader) parse() int {
 // line ends at end, and the line after that starts at next.
 func (r *Reader) parseFields(end, next int) int {
 	text, lines := r.text, int64(1)
-	r.unescaped = r.unescaped[:0]
+	r.unescaped, r.record.padded, r.record.tight = r.unescaped[:0], 0, 0
 	for at := r.at; ; {
 		var field []byte
 		quoted := r.Dialect.Quotes && at < end && text[at] == '"'
@@ -229,8 +233,13 @@ func (r *Reader) parseFields(end, next int) int {
 			r.record.Lines = lines
 			return next
 		}
-		if r.Dialect.Padded && at < end && text[at] == ' ' {
-			at++
+		if r.Dialect.Padded && at < end {
+			if c := text[at]; c == ' ' {
+				at++
+				r.record.padded++
+			} else if c != '"' && c != r.Dialect.Separator {
+				r.record.tight++
+			}
 		}
 	}
 }

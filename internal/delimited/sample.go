@@ -2,6 +2,7 @@ package delimited
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 )
 
@@ -26,12 +27,13 @@ type Row struct {
 	// Filled counts the fields that are not empty, and Used those up to the last such.
 	Filled, Used int
 	// Line counts from 1. Start and End are offsets in the text.
-	Line       int64
-	Start, End int
+	Line, Lines int64
+	Start, End  int
+	Fault       error
 	// AfterBlank says that a blank record precedes the row.
 	AfterBlank bool
-	// Padded says that a space follows each separator.
-	Padded bool
+
+	padded, tight int
 }
 
 // TakeSample reads the start of head, which [Reader.Head] returned. It leaves
@@ -40,14 +42,13 @@ func TakeSample(head []byte, skip int, dialect Dialect) Sample {
 	s := Sample{Dialect: dialect, Rows: make([]Row, 0, sampleRows)}
 	var r Reader
 	r.ResetText(head, dialect)
-	padding := []byte{dialect.Separator, ' '}
 	widths := map[int]int{}
 	for end, afterBlank := 0, false; len(s.Rows) < sampleRows; {
 		record, err := r.Next()
 		if err != nil { // a head in memory can only end
 			break
 		}
-		row := Row{Line: record.Line + 1, Start: end, End: end + len(record.Raw), AfterBlank: afterBlank}
+		row := Row{Line: record.Line + 1, Lines: record.Lines, Fault: record.Fault, Start: end, End: end + len(record.Raw), AfterBlank: afterBlank}
 		if end = row.End; end == HeadSize && len(s.Rows) > 0 {
 			break // it may be cut short
 		}
@@ -63,7 +64,7 @@ func TakeSample(head []byte, skip int, dialect Dialect) Sample {
 		if afterBlank = row.Filled == 0; afterBlank {
 			continue
 		}
-		row.Padded = bytes.Count(record.Raw, padding) >= row.Used-1
+		row.padded, row.tight = record.padded, record.tight
 		s.Rows = append(s.Rows, row)
 		width := len(row.Fields)
 		if widths[width]++; widths[width] > s.Agreeing || widths[width] == s.Agreeing && width > s.Width {
@@ -73,17 +74,11 @@ func TakeSample(head []byte, skip int, dialect Dialect) Sample {
 	return s
 }
 
-// Padded reports whether a space follows the separators throughout.
+// Padded reports whether the rows bear out a Padded dialect: the table's first
+// has a space after a separator, and none has unquoted text right after one.
 func (s *Sample) Padded() bool {
-	padded := false
-	for _, row := range s.Rows {
-		if row.Filled > 1 {
-			if padded = row.Padded; !padded {
-				break
-			}
-		}
-	}
-	return padded
+	rows := s.Rows[s.TableStart():]
+	return len(rows) > 0 && rows[0].padded > 0 && !slices.ContainsFunc(rows, func(row Row) bool { return row.tight > 0 })
 }
 
 // Used returns how many fields the usual row has, less those at the end that
