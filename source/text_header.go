@@ -209,7 +209,7 @@ func (m *headerMatch) placeLeftOver(unnamed column.List) error {
 	case len(left) == 0:
 		return fmt.Errorf("no field is left over for %s: list a column less, or give --key '{NAME}'", unnamed)
 	case len(unnamed) == 1 && len(left) == 1:
-	case onlyKey && m.options.Family != "":
+	case onlyKey && m.options.Family != "" && !hasLikelierKey(leftNames):
 		m.guessedKey = &leftNames[0]
 	case onlyKey:
 		return fmt.Errorf("any of the fields %s could be the row key: choose one with --key '{NAME}'", quoteNames(leftNames))
@@ -219,6 +219,14 @@ func (m *headerMatch) placeLeftOver(unnamed column.List) error {
 	}
 	m.list[left[0]] = unnamed[0]
 	return nil
+}
+
+// hasLikelierKey reports whether a later field is named as a key, and the first is not.
+func hasLikelierKey(names []string) bool {
+	first := strings.ToLower(names[0])
+	return !strings.HasSuffix(first, "id") && !strings.HasSuffix(first, "key") && slices.ContainsFunc(names[1:], func(name string) bool {
+		return slices.Contains([]string{"id", "rowkey", "row_key"}, strings.ToLower(name))
+	})
 }
 
 // placeInFamily makes columns of the fields that have none, unless the list has
