@@ -42,6 +42,12 @@ func (s Settings) Get(key, fallback string) string {
 	return fallback
 }
 
+// With returns a copy in which key has the value.
+func (s Settings) With(key, value string) Settings {
+	others := slices.DeleteFunc(slices.Clone(s), func(e Setting) bool { return e.Key == key })
+	return append(others, Setting{Key: key, Value: value})
+}
+
 // Int returns key's value, or fallback if it is not a number.
 func (s Settings) Int(key string, fallback int64) int64 {
 	if n, err := strconv.ParseInt(s.Get(key, ""), 10, 64); err == nil {

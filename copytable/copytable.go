@@ -1,0 +1,46 @@
+// Package copytable copies a table, within a cluster or to another.
+package copytable
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/schema"
+	"github.com/hbmr/hbmr/sink"
+	"github.com/hbmr/hbmr/source"
+)
+
+// Options says what to copy, and where to.
+type Options struct {
+	From source.Table
+	To   sink.Table
+	// Keep, if set, filters what From yields, as Java's import.filter.class does.
+	Keep     *hbase.Filter
+	Renames  source.Renames
+	Settings mapreduce.Settings
+}
+
+// Run copies the selected cells with their timestamps and tags. It creates a
+// missing target, and deletes nothing on it unless From.Raw copies markers.
+func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
+	if options.readsWhatItWrites() {
+		return mapreduce.Report{}, fmt.Errorf("%s would be copied onto itself; give another --new.name or --peer.adr", options.From.Name)
+	}
+	cells := source.Select(options.From.Cells(), source.Selection{Filter: options.Keep})
+	cells = source.RenameFamilies(cells, options.Renames, options.To.Allow)
+	options.To.Write.Origin = options.From.Client.ID()
+	return mapreduce.Run(ctx, cells, options.To.Sink(options.Settings), options.Settings)
+}
+
+// readsWhatItWrites leaves room for one family to be copied to another in the same table.
+func (o *Options) readsWhatItWrites() bool {
+	if o.From.Client.ID() != o.To.Client.ID() || o.From.Name != o.To.Name || o.To.HFileOutput != nil {
+		return false
+	}
+	return len(o.From.Columns) == 0 || slices.ContainsFunc(o.From.Columns, func(read schema.Column) bool {
+		return slices.ContainsFunc(o.From.Columns, func(other schema.Column) bool { return o.Renames.Of(other.Family) == read.Family })
+	})
+}

@@ -1,0 +1,106 @@
+// Package hbase is a client for one cluster: its schemas and regions, scans
+// that survive any failure with no gap and no repeat, and pipelined writes.
+//
+// It uses gohbase's messages over its own connections, because gohbase's client
+// cannot carry tags and can skip rows after a lost reply.
+package hbase
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tsuna/gohbase/pb"
+
+	"github.com/hbmr/hbmr/conf"
+	"github.com/hbmr/hbmr/internal/rpc"
+)
+
+// connectTimeout bounds the first contact with a cluster. Once a job runs, it
+// is far more patient: see retry.
+const connectTimeout = 10 * time.Second
+
+// Client is a connection to a cluster. It is safe for concurrent use.
+type Client struct {
+	config   *conf.Config
+	registry *registry
+	pool     *rpc.Pool
+	regions  regionCache
+	retries  int
+	pause    time.Duration
+	log      *slog.Logger
+	id       string
+
+	replyBuffers sync.Pool // of *replyBuffers
+	multis       sync.Pool // of *multi
+}
+
+// Connect reaches the cluster that config describes, or fails within ten
+// seconds. Retries are logged at Debug; log may be nil.
+func Connect(ctx context.Context, config *conf.Config, log *slog.Logger) (*Client, error) {
+	if method := config.Get("hbase.security.authentication", "simple"); !strings.EqualFold(method, "simple") {
+		return nil, fmt.Errorf("hbase.security.authentication is %s, and hbmr can only use simple authentication", method)
+	}
+	if config.Bool("hbase.client.netty.tls.enabled", false) {
+		return nil, errors.New("hbase.client.netty.tls.enabled is set, and hbmr cannot use TLS")
+	}
+	timeout, timeoutErr := config.Int("hbase.rpc.timeout", 60_000)
+	retries, retriesErr := config.Int("hbase.client.retries.number", defaultRetries)
+	pause, pauseErr := config.Int("hbase.client.pause", 100)
+	if err := errors.Join(timeoutErr, retriesErr, pauseErr); err != nil {
+		return nil, err
+	}
+	if timeout <= 0 { // Java's "no timeout"; a call must still end some day
+		timeout = (24 * time.Hour).Milliseconds()
+	}
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
+	c := &Client{
+		config: config, registry: newRegistry(config), log: log,
+		pool:    rpc.NewPool(conf.HadoopUser(), time.Duration(timeout)*time.Millisecond),
+		retries: int(retries), pause: time.Duration(max(pause, 1)) * time.Millisecond,
+	}
+	if err := c.greet(ctx); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("cannot reach HBase at %s: %w; check that it runs, and --zk or the hbase-site.xml in use", c, err)
+	}
+	return c, nil
+}
+
+// greet proves that ZooKeeper, the master and hbase:meta all answer.
+func (c *Client) greet(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, connectTimeout, fmt.Errorf("no answer in %s", connectTimeout))
+	defer cancel()
+	err := c.retrying(ctx, func() error {
+		found, err := c.registry.current(ctx)
+		c.id = found.clusterID
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := c.callMaster(ctx, "IsMasterRunning", &pb.IsMasterRunningRequest{}, &pb.IsMasterRunningResponse{}); err != nil {
+		return err
+	}
+	return c.retrying(ctx, func() error {
+		_, err := c.firstRow(ctx, metaTable(), metaScan("table", "state"), []byte("hbase:namespace"))
+		return err
+	})
+}
+
+// ID returns the cluster's unique id.
+func (c *Client) ID() string { return c.id }
+
+// Config returns the configuration that the client was made from.
+func (c *Client) Config() *conf.Config { return c.config }
+
+// String returns the cluster's key.
+func (c *Client) String() string { return c.registry.String() }
+
+// Close releases the connections. No call may be running.
+func (c *Client) Close() { c.pool.Close() }

@@ -1,0 +1,237 @@
+package hbase
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tsuna/gohbase/pb"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/rpc"
+)
+
+// multi is the body of a Multi call. Its messages are encoded and decoded by
+// hand, since generated code would allocate several objects for each row.
+type multi struct {
+	region  *location
+	cells   cell.Block
+	actions []action
+	// straddles says that some actions lie outside the region, after a split.
+	straddles bool
+
+	request, reply []byte
+}
+
+// action is a run of one row's cells that are all puts or all delete markers.
+// A server picks its coprocessor hooks by action, so the two must not mix.
+type action struct {
+	start, end   int // in multi.cells
+	cells        int
+	isDelete     bool
+	acknowledged bool
+}
+
+func (c *Client) newMulti(region *location) *multi {
+	m, _ := c.multis.Get().(*multi)
+	if m == nil {
+		m = new(multi)
+	}
+	m.region = region
+	return m
+}
+
+func (m *multi) addRow(row cell.Block) {
+	offset, first := len(m.cells), len(m.actions)
+	for c := range row.Cells() {
+		isDelete := c.Type() != cell.Put
+		if len(m.actions) == first || m.actions[len(m.actions)-1].isDelete != isDelete {
+			m.actions = append(m.actions, action{start: offset, isDelete: isDelete})
+		}
+		offset += 4 + len(c)
+		last := &m.actions[len(m.actions)-1]
+		last.end, last.cells = offset, last.cells+1
+	}
+	m.cells = append(m.cells, row...)
+}
+
+func (m *multi) row(a action) []byte { return m.cells[a.start:].First().Row() }
+
+// moveToFront puts the actions in rows first, and returns their number.
+func (m *multi) moveToFront(rows cell.Range) int {
+	var inside, outside []action
+	for _, a := range m.actions {
+		if rows.Contains(m.row(a)) {
+			inside = append(inside, a)
+		} else {
+			outside = append(outside, a)
+		}
+	}
+	if len(outside) > 0 {
+		m.keep(append(inside, outside...), make(cell.Block, 0, len(m.cells)))
+	}
+	return len(inside)
+}
+
+// keep makes m hold those of the actions that are not acknowledged, with their
+// cells copied into the empty block cells.
+func (m *multi) keep(actions []action, cells cell.Block) {
+	m.actions = m.actions[:0]
+	for _, a := range actions {
+		if !a.acknowledged {
+			start := len(cells)
+			cells = append(cells, m.cells[a.start:a.end]...)
+			a.start, a.end = start, len(cells)
+			m.actions = append(m.actions, a)
+		}
+	}
+	m.cells = cells
+}
+
+// encode returns the MutationProto fields that the options stand for.
+func (o WriteOptions) encode() ([]byte, error) {
+	var shared pb.MutationProto
+	if o.Durability != 0 {
+		shared.Durability = pb.MutationProto_Durability(o.Durability).Enum()
+	}
+	if o.Origin != "" {
+		id, err := hex.DecodeString(strings.ReplaceAll(o.Origin, "-", ""))
+		if err != nil || len(id) != 16 {
+			return nil, fmt.Errorf("the cluster id %q is not a UUID", o.Origin)
+		}
+		listOfOne := append(binary.BigEndian.AppendUint32(nil, 1), id...)
+		shared.Attribute = []*pb.NameBytesPair{{Name: new("_cs.id"), Value: listOfOne}}
+	}
+	return proto.Marshal(&shared)
+}
+
+// encode returns a MultiRequest of the first count actions:
+//
+//	1 RegionAction { 1 region { 1 type, 2 name }, 3 Action... { 1 index, 2 MutationProto } }
+func (m *multi) encode(count int, suffix []byte) []byte {
+	// The RegionAction's tag and length go into this gap once they are known.
+	const gap = 1 + binary.MaxVarintLen32
+	out := append(m.request[:0], make([]byte, gap)...)
+	scratch := make([]byte, 0, 256)
+	scratch = appendBytesField(appendVarintField(scratch, 1, uint64(pb.RegionSpecifier_REGION_NAME)), 2, m.region.Name)
+	out = appendBytesField(out, 1, scratch)
+	for index, a := range m.actions[:count] {
+		kind := pb.MutationProto_PUT
+		if a.isDelete {
+			kind = pb.MutationProto_DELETE
+		}
+		mutation := appendVarintField(appendBytesField(scratch[:0], 1, m.row(a)), 2, uint64(kind))
+		mutation = append(appendVarintField(mutation, 8, uint64(a.cells)), suffix...)
+		size := 1 + protowire.SizeVarint(uint64(index)) + 1 + protowire.SizeBytes(len(mutation))
+		out = protowire.AppendVarint(protowire.AppendTag(out, 3, protowire.BytesType), uint64(size))
+		out = appendBytesField(appendVarintField(out, 1, uint64(index)), 2, mutation)
+		scratch = mutation
+	}
+	m.request = out
+	head := protowire.AppendVarint(protowire.AppendTag(scratch[:0], 1, protowire.BytesType), uint64(len(out)-gap))
+	copy(out[gap-len(head):], head)
+	return out[gap-len(head):]
+}
+
+func appendBytesField(out []byte, field protowire.Number, value []byte) []byte {
+	return protowire.AppendBytes(protowire.AppendTag(out, field, protowire.BytesType), value)
+}
+
+func appendVarintField(out []byte, field protowire.Number, value uint64) []byte {
+	return protowire.AppendVarint(protowire.AppendTag(out, field, protowire.VarintType), value)
+}
+
+// acknowledge reads the MultiResponse to the first count actions, and removes
+// those that it confirms. If any of them is left, it returns the gravest cause.
+//
+//	1 RegionActionResult { 1 ResultOrException... { 1 index, 2 result, 3 exception }, 2 exception }
+func (m *multi) acknowledge(response []byte, count int) error {
+	var failure error
+	note := func(encoded []byte) {
+		var thrown pb.NameBytesPair
+		err := proto.Unmarshal(encoded, &thrown)
+		if err == nil {
+			err = rpc.NewException(thrown.GetName(), string(thrown.GetValue()))
+		}
+		if failure == nil || rpc.Classify(err) == rpc.GiveUp {
+			failure = err
+		}
+	}
+	confirmed := 0
+	for results := (fields{rest: response}).find(1); results.next(); {
+		if results.number == 2 {
+			note(results.bytes)
+		}
+		if results.number != 1 {
+			continue
+		}
+		index, succeeded := uint64(count), false
+		for outcome := (fields{rest: results.bytes}); outcome.next(); {
+			switch outcome.number {
+			case 1:
+				index = outcome.varint
+			case 2:
+				succeeded = true
+			case 3:
+				note(outcome.bytes)
+			}
+		}
+		if succeeded && index < uint64(count) && !m.actions[index].acknowledged {
+			m.actions[index].acknowledged = true
+			confirmed++
+		}
+	}
+	m.keep(m.actions, m.cells[:0]) // cells only move forward, so in place is safe
+	if confirmed == count {
+		return nil
+	}
+	if failure == nil {
+		return errors.New("the reply leaves out some of the mutations")
+	}
+	return failure
+}
+
+// fields walks an encoded message. It stops at malformed bytes, which leaves
+// the actions after them unconfirmed.
+type fields struct {
+	rest   []byte
+	number protowire.Number
+	varint uint64
+	bytes  []byte
+}
+
+func (f *fields) next() bool {
+	number, kind, n := protowire.ConsumeTag(f.rest)
+	if n < 0 {
+		return false
+	}
+	value := f.rest[n:]
+	f.number, f.varint, f.bytes = number, 0, nil
+	switch kind {
+	case protowire.VarintType:
+		f.varint, n = protowire.ConsumeVarint(value)
+	case protowire.BytesType:
+		f.bytes, n = protowire.ConsumeBytes(value)
+	default:
+		n = protowire.ConsumeFieldValue(number, kind, value)
+	}
+	if n < 0 {
+		return false
+	}
+	f.rest = value[n:]
+	return true
+}
+
+// find returns the fields of the first message with that number.
+func (f fields) find(number protowire.Number) fields {
+	for f.next() {
+		if f.number == number {
+			return fields{rest: f.bytes}
+		}
+	}
+	return fields{}
+}

@@ -1,0 +1,111 @@
+package hbase
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/hbmr/hbmr/internal/rpc"
+)
+
+const (
+	// defaultRetries at maxPause lasts about five minutes, which covers a
+	// dead server's ZooKeeper session and the splitting of its log.
+	defaultRetries = 64
+	maxPause       = 5 * time.Second
+	// maxDoubts bounds the retries of exceptions that we do not know.
+	maxDoubts = 8
+	// maxOutage bounds a run of failures in time, since each may itself take
+	// as long as the call timeout.
+	maxOutage = 15 * time.Minute
+)
+
+// permanent marks an error of our own that no retry can mend.
+type permanent struct{ error }
+
+func (p permanent) Unwrap() error { return p.error }
+
+// retry is the budget of one operation. Progress refills it.
+type retry struct {
+	client           *Client
+	failures, doubts int
+	since            time.Time
+	last             error
+}
+
+func (r *retry) reset() { *r = retry{client: r.client} }
+
+// wait returns nil, after a pause, if the operation should be tried again.
+func (r *retry) wait(ctx context.Context, failure error) error {
+	pause, err := r.charge(ctx, failure)
+	if err != nil {
+		return err
+	}
+	if sleep(ctx, pause) != nil {
+		return r.interrupted(ctx)
+	}
+	return nil
+}
+
+// charge counts a failure, and returns the pause before the next try or else
+// the error that ends the operation.
+func (r *retry) charge(ctx context.Context, failure error) (time.Duration, error) {
+	remedy := rpc.Classify(failure)
+	if _, isPermanent := errors.AsType[permanent](failure); isPermanent || remedy == rpc.GiveUp {
+		return 0, failure
+	}
+	if ctx.Err() != nil {
+		if r.last == nil {
+			return 0, failure
+		}
+		return 0, r.interrupted(ctx)
+	}
+	if r.failures++; r.failures == 1 {
+		r.since = time.Now()
+	}
+	if remedy == rpc.Doubt {
+		r.doubts++
+	}
+	if outage := time.Since(r.since); r.failures > r.client.retries || r.doubts > maxDoubts || outage > maxOutage {
+		// The cause is text, so that no caller takes it for a fault worth retrying.
+		return 0, permanent{fmt.Errorf("gave up after %d tries in %s: %s", r.failures, outage.Round(time.Second), failure.Error())}
+	}
+	r.last = failure
+	r.client.log.Debug("retrying", "failures", r.failures, "cause", failure)
+	if r.failures == 1 && remedy != rpc.Wait {
+		return 0, nil // a move or a stale connection needs no pause
+	}
+	pause := min(r.client.pause<<min(max(r.failures-2, 0), 16), max(maxPause, r.client.pause))
+	return max(pause-rand.N(pause/4+1), min(rpc.RequestedWait(failure), time.Minute)), nil
+}
+
+func (r *retry) interrupted(ctx context.Context) error {
+	return fmt.Errorf("%w (%s)", context.Cause(ctx), r.last.Error())
+}
+
+// retrying runs an operation until it succeeds or its budget ends.
+func (c *Client) retrying(ctx context.Context, operation func() error) error {
+	for budget := (retry{client: c}); ; {
+		failure := operation()
+		if failure == nil {
+			return nil
+		}
+		if err := budget.wait(ctx, failure); err != nil {
+			return err
+		}
+	}
+}
+
+func sleep(ctx context.Context, pause time.Duration) error {
+	if pause <= 0 {
+		return context.Cause(ctx)
+	}
+	select {
+	case <-time.After(pause):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

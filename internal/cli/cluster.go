@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/hbmr/hbmr/conf"
+	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/schema"
+)
+
+// clusterFlags say how to find the cluster.
+type clusterFlags struct {
+	zk, fs     string
+	paths      []string
+	properties []property
+}
+
+type property struct{ key, value string }
+
+func (f *clusterFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.zk, "zk", "", "the cluster's ZooKeeper, as `HOST:PORT[:/ZNODE]`")
+	flags.StringArrayVar(&f.paths, "conf", nil, "a folder of site files, or one more XML file (`DIR|FILE`); default HBASE_CONF_DIR and HADOOP_CONF_DIR")
+	flags.FuncP("define", "D", "set a property (`KEY=VALUE`)", func(text string) error {
+		key, value, found := strings.Cut(text, "=")
+		if !found {
+			return usagef("write -D KEY=VALUE")
+		}
+		f.properties = append(f.properties, property{strings.TrimSpace(key), value})
+		return nil
+	})
+	// Hadoop's other generic options.
+	flags.StringVar(&f.fs, "fs", "", "the default file system")
+	flags.Lookup("fs").Hidden = true
+	unusedFlags(flags, "jt", "libjars", "files", "archives", "tokenCacheFile")
+}
+
+func (f *clusterFlags) load() (*conf.Config, error) {
+	config, err := conf.Load(f.paths...)
+	if err != nil {
+		return nil, err
+	}
+	if f.fs != "" {
+		config.Set("fs.defaultFS", f.fs)
+	}
+	for _, p := range f.properties {
+		config.Set(p.key, p.value)
+	}
+	if f.zk != "" {
+		if err := hbase.SetClusterKey(config, f.zk); err != nil {
+			return nil, usagef("--zk: %w", err)
+		}
+	}
+	return config, nil
+}
+
+// connect returns a client that lasts until the command ends.
+func (a *app) connect(ctx context.Context, config *conf.Config) (*hbase.Client, error) {
+	client, err := hbase.Connect(ctx, config, a.log)
+	if err == nil {
+		a.clients = append(a.clients, client)
+	}
+	return client, err
+}
+
+// tableArgument reads a table's name from the command line.
+func tableArgument(text string) (schema.TableName, error) {
+	name, err := schema.ParseTableName(text)
+	return name, usage(err)
+}
+
+// outputPrefix marks the properties that Java applies to the output cluster alone.
+const outputPrefix = "hbase.mapred.output."
+
+// peerFlags say how to find a second cluster.
+type peerFlags struct {
+	key   string
+	paths []string
+}
+
+func (f *peerFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.key, "peer.adr", "", "the other cluster's ZooKeeper, as `HOST:PORT[:/ZNODE]`")
+	flags.StringArrayVar(&f.paths, "peer.conf", nil, "the other cluster's site files (`DIR|FILE`)")
+}
+
+// load returns the peer's configuration, or nil if no peer was named. As in
+// Java it starts from the local one, unless the peer has files of its own.
+func (f *peerFlags) load(local *conf.Config) (*conf.Config, error) {
+	key := f.key
+	if key == "" {
+		key = local.Get(outputPrefix+"quorum", "")
+	}
+	if key == "" && len(f.paths) == 0 {
+		return nil, nil
+	}
+	peer := local.Clone()
+	if len(f.paths) > 0 {
+		peer = &conf.Config{}
+	}
+	for _, path := range f.paths {
+		if err := peer.Add(path); err != nil {
+			return nil, err
+		}
+	}
+	if key != "" {
+		if err := hbase.SetClusterKey(peer, key); err != nil {
+			return nil, usagef("--peer.adr: %w", err)
+		}
+	}
+	for _, name := range local.Keys() {
+		if rest, found := strings.CutPrefix(name, outputPrefix); found {
+			if rest == "quorum.port" {
+				rest = "hbase.zookeeper.property.clientPort"
+			}
+			peer.Set(rest, local.Get(name, ""))
+		}
+	}
+	return peer, nil
+}

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hbmr/hbmr/copytable"
+	"github.com/hbmr/hbmr/mapreduce"
+)
+
+type copyTableCommand struct {
+	cells   selectionFlags
+	target  targetFlags
+	peer    peerFlags
+	job     jobFlags
+	newName string
+}
+
+func newCopyTable(a *app) *cobra.Command {
+	c := &copyTableCommand{}
+	command := &cobra.Command{
+		Use:   "copytable TABLE",
+		Short: "Copy a table, within a cluster or to another",
+		Long: `Copy every visible version of a table's cells, with timestamps and tags.
+A missing target is created. Nothing is deleted on the target unless --all.cells copies delete markers.`,
+		Example: `  hbmr copytable shop:orders --new.name shop:orders_copy
+  hbmr copytable shop:orders --peer.adr zk1,zk2:2181:/hbase --starttime 24h --all.cells
+  hbmr copytable shop:orders --new.name archive --families d:old --dry-run`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error { return c.run(command.Context(), a, args[0]) },
+	}
+	flags := command.Flags()
+	flags.StringVar(&c.newName, "new.name", "", "the target `TABLE` (default the source's name)")
+	c.peer.register(flags)
+	c.cells.register(a, flags)
+	flags.Lookup("families").Usage = "only these families; OLD:NEW renames one (`A,B:C`)"
+	c.target.register(a, command)
+	c.job.register(command)
+	unusedFlags(flags, "batch", "cacheRow")
+	unusedSwitches(flags, "shuffle")
+	acceptImportKeys(a, command)
+	a.acceptKeys(command, javaKeys{used: []string{outputPrefix}})
+	return command
+}
+
+func (c *copyTableCommand) run(ctx context.Context, a *app, table string) error {
+	keys, err := readImportKeys(a)
+	if err != nil {
+		return err
+	}
+	for i, entry := range c.cells.families {
+		from, to, renamed := strings.Cut(entry, ":")
+		if c.cells.families[i] = from; renamed && to != "" {
+			if err := addRename(keys.renames, from, to); err != nil {
+				return usagef("--families: %w", err)
+			}
+		}
+	}
+	peer, err := c.peer.load(a.config)
+	if err != nil {
+		return err
+	}
+	if peer == nil && c.newName == "" && c.target.hfileOutput == "" {
+		return usagef("name the target with --new.name, --peer.adr or both")
+	}
+	newName, err := tableArgument(cmp.Or(c.newName, table))
+	if err != nil {
+		return err
+	}
+	settings, err := c.job.settings(a)
+	if err != nil {
+		return err
+	}
+
+	options := copytable.Options{Keep: keys.filter, Renames: keys.renames}
+	if options.From, err = a.sourceTable(ctx, table, &c.cells); err != nil {
+		return err
+	}
+	client := options.From.Client
+	if peer != nil {
+		if client, err = a.connect(ctx, peer); err != nil {
+			return err
+		}
+	}
+	if options.To, err = c.target.table(a, client, newName); err != nil {
+		return err
+	}
+	keys.apply(&options.To)
+	return a.runJob(settings, func(settings mapreduce.Settings) (mapreduce.Report, error) {
+		options.Settings = settings
+		return copytable.Run(ctx, options)
+	})
+}

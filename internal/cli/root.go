@@ -1,0 +1,122 @@
+// Package cli is hbmr's command line: flags, Java-style arguments, progress,
+// reports and exit codes. Each command turns its arguments into one tool's
+// Options.
+package cli
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hbmr/hbmr/conf"
+	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/storage"
+)
+
+// Streams are a process's standard input, output and error.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// app is the state of one invocation.
+type app struct {
+	Streams
+	// now is fixed once, for ages such as 24h and for default timestamps.
+	now time.Time
+
+	cluster              clusterFlags
+	json, quiet, verbose bool
+	// stdoutIsData moves the --json summary to stderr.
+	stdoutIsData bool
+
+	// These are set before a command's RunE.
+	config  *conf.Config
+	files   *storage.Resolver
+	console *console
+	log     *slog.Logger
+
+	javaKeys  map[*cobra.Command]javaKeys
+	clients   []*hbase.Client
+	resolvers []*storage.Resolver
+	started   bool // the arguments were accepted
+	summary   summary
+}
+
+// Run executes a command line, without the program's name, and returns the exit code.
+func Run(ctx context.Context, args []string, streams Streams) int {
+	a := &app{Streams: streams, now: time.Now()}
+	a.console = &console{out: streams.Err}
+	defer a.close()
+	root := newRoot(a)
+	root.SetArgs(normalize(root, args))
+	command, err := root.ExecuteContextC(ctx)
+	return a.finish(ctx, command, err)
+}
+
+func newRoot(a *app) *cobra.Command {
+	a.javaKeys = map[*cobra.Command]javaKeys{}
+	root := &cobra.Command{
+		Use:   "hbmr",
+		Short: "Count, copy, export and load HBase tables",
+		Long: `Count, copy, export and load HBase tables.
+
+Replace "hbase org.apache.hadoop.hbase.mapreduce.X" by "hbmr X" in a script, and keep its arguments.
+
+Exit codes: 0 done; 1 failed; 2 wrong usage; 3 done, with rejected input;
+4 a check found a difference; 128 + signal when interrupted.`,
+		SilenceErrors: true, SilenceUsage: true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return a.start(command) },
+	}
+	root.SetIn(a.In)
+	root.SetOut(a.Out)
+	root.SetErr(a.Err)
+	flags := root.PersistentFlags()
+	a.cluster.register(flags)
+	flags.BoolVar(&a.json, "json", false, "print one JSON summary in place of the result and the counters")
+	flags.BoolVarP(&a.quiet, "quiet", "q", false, "print only the result, warnings and errors")
+	flags.BoolVarP(&a.verbose, "verbose", "v", false, "also log retries")
+	root.AddCommand(
+		newRowCounter(a),
+		newCellCounter(a),
+		newCopyTable(a),
+		newExport(a),
+		newImport(a),
+		newImportTSV(a),
+		newTables(a),
+		newHFile(a),
+	)
+	return root
+}
+
+func (a *app) start(command *cobra.Command) (err error) {
+	if err := command.ValidateFlagGroups(); err != nil {
+		return err
+	}
+	a.started = true
+	level := slog.LevelInfo
+	if a.verbose {
+		level = slog.LevelDebug
+	} else if a.quiet {
+		level = slog.LevelWarn
+	}
+	a.log = slog.New(&lineHandler{console: a.console, level: level})
+	if a.config, err = a.cluster.load(); err != nil {
+		return err
+	}
+	a.files = storage.NewResolver(a.config)
+	a.resolvers = append(a.resolvers, a.files)
+	return a.checkJavaKeys(command)
+}
+
+func (a *app) close() {
+	for _, client := range a.clients {
+		client.Close()
+	}
+	for _, resolver := range a.resolvers {
+		_ = resolver.Close() // every file has been closed, and checked, by then
+	}
+}

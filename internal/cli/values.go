@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/pflag"
+)
+
+// numberFlag registers a decimal number of at least lowest. pflag's own would read 010 as eight.
+func numberFlag[T int | int64](flags *pflag.FlagSet, target *T, name, shorthand string, lowest T, help string) {
+	flags.FuncP(name, shorthand, help, func(text string) error {
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil {
+			return errors.New("write a whole number")
+		}
+		if T(n) < lowest {
+			return fmt.Errorf("write a number from %d up", lowest)
+		}
+		*target = T(n)
+		return nil
+	})
+}
+
+// sizeFlag registers a size in bytes, such as 64MB, 512MiB or 2G.
+func sizeFlag(flags *pflag.FlagSet, target *int64, name, help string) {
+	flags.Func(name, help, func(text string) error {
+		if strings.ContainsAny(text[max(len(text)-1, 0):], "kKmMgGtT") {
+			text += "iB" // as for a JVM's heap
+		}
+		size, err := humanize.ParseBytes(text)
+		if err != nil || size == 0 || size > math.MaxInt64 || strings.Contains(text, ",") {
+			return errors.New("write a size such as 64MB or 2GiB")
+		}
+		*target = int64(size)
+		return nil
+	})
+}
+
+// commaList splits a list, trims its entries and drops the empty ones.
+func commaList(text string) []string {
+	var entries []string
+	for entry := range strings.SplitSeq(text, ",") {
+		if entry = strings.TrimSpace(entry); entry != "" {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}

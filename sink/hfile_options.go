@@ -1,0 +1,4 @@
+package sink
+
+// HFileKeys returns the configuration keys that shape HFile output.
+func HFileKeys() []string { return nil }

@@ -1,0 +1,120 @@
+package sink
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/loss"
+	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/schema"
+)
+
+// The counters of a table sink, in [mapreduce.Group].
+const (
+	CellsWritten = "CELLS_STORED"
+	// CellsHidden counts the values written that the table's VERSIONS or TTL hides.
+	CellsHidden = "CELLS_HIDDEN_BY_TARGET"
+)
+
+// inspector looks at one attempt's sorted cells before they are written, for
+// what only the cells themselves can reveal.
+type inspector struct {
+	target   *target
+	counters mapreduce.Counters
+	families []familyLimits
+	family   *familyLimits // of the last cell
+	// foreignLabels says that label numbers may mean other labels on the target.
+	foreignLabels bool
+
+	column  []byte // of the last value
+	version int    // its place in that column, from 1
+}
+
+type familyLimits struct {
+	name                  []byte
+	versions, minVersions int
+	oldest                int64 // the earliest timestamp that has not expired
+}
+
+func (t *target) newInspector(task *mapreduce.Task) *inspector {
+	i := &inspector{
+		target: t, counters: task.Counters, family: &familyLimits{},
+		foreignLabels: t.input.ClusterID != t.Client.ID() && !t.Allow.Has(loss.Labels),
+	}
+	for _, f := range t.schema.Families {
+		limits := familyLimits{name: []byte(f.Name), versions: f.Versions(), minVersions: f.MinVersions(), oldest: math.MinInt64}
+		if f.TTL() != schema.Forever {
+			limits.oldest = time.Now().Add(-f.TTL()).UnixMilli()
+		}
+		i.families = append(i.families, limits)
+	}
+	return i
+}
+
+func (i *inspector) inspect(cells cell.Block) error {
+	var count, hidden int64
+	column := i.column
+	for c := range cells.Cells() {
+		count++
+		key := c.Key()
+		if !bytes.Equal(key.Family(), i.family.name) || i.family.name == nil {
+			if err := i.switchFamily(key.Family()); err != nil {
+				return err
+			}
+		}
+		if tags := c.Tags(); len(tags) > 0 && i.foreignLabels {
+			if err := i.checkLabels(key, tags); err != nil {
+				return err
+			}
+		}
+		if key.Type() != cell.Put {
+			continue
+		}
+		if i.version++; !bytes.Equal(key.Column(), column) {
+			column, i.version = key.Column(), 1
+		}
+		if i.version > i.family.versions || i.version > i.family.minVersions && key.Timestamp() < i.family.oldest {
+			hidden++
+		}
+	}
+	i.column = append(i.column[:0], column...)
+	i.counters.Add(mapreduce.Group, CellsWritten, count)
+	if hidden > 0 {
+		i.counters.Add(mapreduce.Group, CellsHidden, hidden)
+	}
+	return nil
+}
+
+func (i *inspector) switchFamily(name []byte) error {
+	for f := range i.families {
+		if bytes.Equal(i.families[f].name, name) {
+			i.family = &i.families[f]
+			return nil
+		}
+	}
+	return i.target.lacks(string(name))
+}
+
+func (i *inspector) checkLabels(key cell.Key, tags cell.Tags) error {
+	for kind := range tags.All() {
+		if kind == cell.TagVisibility {
+			return i.target.Allow.Check(loss.Labels,
+				fmt.Sprintf("cell %s has visibility labels, whose numbers may name other labels on %s", key, i.target.Client))
+		}
+	}
+	return nil
+}
+
+// reportHidden tells the operator about cells that arrived and cannot be read.
+func (t *target) reportHidden(receipts []mapreduce.Receipt) {
+	var hidden int64
+	for _, receipt := range receipts {
+		hidden += receipt.Counters.Get(mapreduce.Group, CellsHidden)
+	}
+	if hidden > 0 {
+		t.log.Warn(fmt.Sprintf("the VERSIONS or TTL of %s hides %d of the cells written", t.Name, hidden))
+	}
+}

@@ -1,0 +1,59 @@
+package sink
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/mapreduce"
+)
+
+// live writes through the region servers.
+type live struct{ target }
+
+// Check asks for sorted input, which settles equal keys before calls overlap,
+// and which servers take faster.
+func (l *live) Check(ctx context.Context, input mapreduce.Traits) (mapreduce.Needs, error) {
+	err := l.check(ctx, input)
+	return mapreduce.Needs{Sorted: true, Workers: l.regions.Workers()}, err
+}
+
+func (l *live) Prepare(ctx context.Context, input mapreduce.Traits) error {
+	return l.prepare(ctx, input.SplitPoints)
+}
+
+func (l *live) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {
+	writer, err := l.Client.NewWriter(ctx, l.Name, l.Write)
+	if err != nil {
+		return nil, err
+	}
+	return &liveWriter{inspector: l.newInspector(task), writer: writer}, nil
+}
+
+func (l *live) Commit(ctx context.Context, receipts []mapreduce.Receipt) error {
+	l.reportHidden(receipts)
+	if l.Write.Durability == hbase.SkipWAL {
+		return l.Client.Flush(ctx, l.Name)
+	}
+	return nil
+}
+
+// Discard leaves what was written: a new run writes the same cells again.
+func (l *live) Discard(context.Context) error { return nil }
+
+type liveWriter struct {
+	inspector *inspector
+	writer    *hbase.Writer
+}
+
+func (w *liveWriter) Write(batch cell.Batch) error {
+	if err := w.inspector.inspect(batch.Cells); err != nil {
+		return err
+	}
+	return w.writer.Write(batch.Cells)
+}
+
+func (w *liveWriter) Finish() (json.RawMessage, error) { return nil, w.writer.Close() }
+
+func (w *liveWriter) Abort() { w.writer.Abort() }

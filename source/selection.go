@@ -1,0 +1,89 @@
+// Package source holds the engine's inputs: tables, exports and text, and the
+// mappers that wrap them.
+package source
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/schema"
+)
+
+// Selection chooses cells, alike in every reader. The zero value chooses every
+// visible version.
+type Selection struct {
+	// Ranges form a union. Nil is every row; empty but not nil is none.
+	Ranges []cell.Range
+	// Columns are the families and columns to read; none is all.
+	Columns []schema.Column
+	Time    cell.TimeRange
+	// Versions is the most versions of a column; 0 is all.
+	Versions int
+	// Raw also reads a table's delete markers and the cells that they hide.
+	Raw    bool
+	Filter *hbase.Filter
+	// Sample is the share of rows to keep, chosen by a hash of the key; 0 is all.
+	Sample float64
+	// Authorizations are the visibility labels to read a table with.
+	Authorizations []string
+}
+
+// Within narrows the selection to rows.
+func (s *Selection) Within(rows cell.Range) {
+	narrowed := []cell.Range{}
+	for _, r := range s.rows() {
+		if r = r.Intersect(rows); !r.Empty() {
+			narrowed = append(narrowed, r)
+		}
+	}
+	s.Ranges = narrowed
+}
+
+// rows returns the selected ranges, ascending and disjoint.
+func (s *Selection) rows() []cell.Range {
+	if s.Ranges == nil {
+		return []cell.Range{{}}
+	}
+	return cell.Union(s.Ranges)
+}
+
+// narrow cuts traits down to what the selection lets through.
+func (s *Selection) narrow(traits *mapreduce.Traits) error {
+	if s.Versions > 0 && (traits.Versions == 0 || s.Versions < traits.Versions) {
+		traits.Versions = s.Versions
+	}
+	if len(s.Columns) == 0 {
+		return nil
+	}
+	var families []string
+	for _, column := range s.Columns {
+		if err := checkFamily(traits, column.Family); err != nil {
+			return err
+		}
+		families = append(families, column.Family)
+	}
+	slices.Sort(families)
+	traits.Families = slices.Compact(families)
+	if traits.Schema != nil {
+		table := *traits.Schema
+		table.Families = slices.DeleteFunc(slices.Clone(table.Families), func(f schema.Family) bool {
+			return !slices.Contains(traits.Families, f.Name)
+		})
+		traits.Schema = &table
+	}
+	return nil
+}
+
+func checkFamily(traits *mapreduce.Traits, family string) error {
+	if traits.Families == nil || slices.Contains(traits.Families, family) {
+		return nil
+	}
+	input := "the input"
+	if traits.Schema != nil {
+		input = "table " + traits.Schema.Name.String()
+	}
+	return fmt.Errorf("%s has no family %q; it has %q", input, family, traits.Families)
+}
