@@ -139,7 +139,8 @@ func (e *encoder) addDiff(p *parts, first bool) {
 		}
 	}
 	size := (bits.Len64(number|1) + 7) / 8
-	out := append(e.out, flags|byte(size-1)<<diffSizeShift)
+	out := e.out
+	out = append(out, flags|byte(size-1)<<diffSizeShift)
 	if flags&diffSameKeyLength == 0 {
 		out = appendLength(out, len(p.column)+keyTailSize)
 	}
@@ -156,7 +157,8 @@ func (e *encoder) addDiff(p *parts, first bool) {
 }
 
 func (e *encoder) addFastDiff(p *parts, first bool) {
-	out := append(e.out, 0)
+	out := e.out
+	out = append(out, 0) // the flags
 	if first {
 		out = append(appendLength(appendLength(out, len(p.column)+keyTailSize), len(p.value)), 0)
 		out = append(out, p.cell.Key()...)

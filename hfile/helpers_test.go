@@ -16,7 +16,11 @@ var (
 	allTypes        = []cell.Type{cell.Put, cell.Delete, cell.DeleteFamilyVersion, cell.DeleteColumn, cell.DeleteFamily}
 )
 
-const hbaseZstd = "org.apache.hadoop.hbase.io.compress.zstd.ZstdCodec"
+const (
+	hbaseZstd = "org.apache.hadoop.hbase.io.compress.zstd.ZstdCodec"
+	// checksumKindAt is a place in a block's header.
+	checksumKindAt = magicSize + 4 + 4 + 8
+)
 
 // fataler is what testing.T and rapid.T have in common.
 type fataler interface {

@@ -179,7 +179,8 @@ func encodeEntries(entries map[string][]byte) []byte {
 	return protowire.AppendBytes([]byte(protobufMagic), message)
 }
 
-// parseTimeRange reads two int64s, or the protobuf that some releases wrote.
+// parseTimeRange reads two int64s, which HBase 1 pads with zeros, or the protobuf
+// that some releases wrote.
 func parseTimeRange(value []byte) (low, high int64, ok bool) {
 	if value == nil {
 		return math.MinInt64, math.MaxInt64, true
@@ -187,7 +188,7 @@ func parseTimeRange(value []byte) (low, high int64, ok bool) {
 	message, isProtobuf := bytes.CutPrefix(value, []byte(protobufMagic))
 	c := cursor{rest: message}
 	if !isProtobuf {
-		return c.int64(), c.int64(), len(value) == 16
+		return c.int64(), c.int64(), len(value) >= 16
 	}
 	for field := range c.protoFields {
 		switch field.number {
