@@ -2,6 +2,7 @@ package sink
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/manifest"
+	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/storage"
 )
@@ -17,28 +19,29 @@ import (
 type Export struct {
 	folder   Folder
 	encoding exportEncoding
+	allowed  loss.Allowed
 	manifest manifest.Manifest
 }
 
 // NewExport returns a sink for the folder at path. about gives the manifest its
 // table, selection and window; the rest comes from the job.
-func NewExport(path storage.Path, format ExportFormat, about manifest.Manifest) (*Export, error) {
+func NewExport(path storage.Path, format ExportFormat, allowed loss.Allowed, about manifest.Manifest) (*Export, error) {
 	encoding, err := format.parse()
 	about.Format, about.Compression, about.Columns = encoding.format, encoding.compression.Codec.String(), encoding.columns.String()
-	return &Export{folder: Folder{Path: path}, encoding: encoding, manifest: about}, err
+	return &Export{folder: Folder{Path: path}, encoding: encoding, allowed: allowed, manifest: about}, err
 }
 
-// Check refuses a folder that is taken.
-func (e *Export) Check(ctx context.Context, _ mapreduce.Traits) (mapreduce.Needs, error) {
-	return mapreduce.Needs{Sorted: true}, e.folder.Check(ctx)
+// Check refuses a folder that is taken, and input that the files would expose.
+func (e *Export) Check(ctx context.Context, traits mapreduce.Traits) (mapreduce.Needs, error) {
+	return mapreduce.Needs{Sorted: true}, cmp.Or(e.encoding.check(traits, e.allowed), e.folder.Check(ctx))
 }
 
 // Prepare makes the folder.
 func (e *Export) Prepare(ctx context.Context, traits mapreduce.Traits) error {
 	m := &e.manifest
-	m.ClusterID, m.Schema, m.SplitPoints = traits.ClusterID, manifest.NewSchema(traits.Schema), nil
+	m.ClusterID, m.Schema, m.SplitPoints = traits.ClusterID, manifest.NewSchema(e.encoding.exported(traits.Schema)), nil
 	m.Selection.Versions, m.Selection.Markers = traits.Versions, traits.Markers
-	m.Sorted = true // as Check asked
+	m.Sorted = traits.Schema == nil || !traits.Schema.Name.System() // hbase:meta has an order of its own
 	for _, row := range traits.SplitPoints {
 		m.SplitPoints = append(m.SplitPoints, manifest.Bytes(row))
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -17,6 +18,9 @@ import (
 	"github.com/hbmr/hbmr/internal/manifest"
 	"github.com/hbmr/hbmr/internal/parquet"
 	"github.com/hbmr/hbmr/internal/seqfile"
+	"github.com/hbmr/hbmr/loss"
+	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/schema"
 )
 
 // ExportFormat says how an export's files are written. The zero value is
@@ -74,6 +78,33 @@ func (f ExportFormat) parse() (e exportEncoding, err error) {
 		_, err = e.newFormatWriter(io.Discard) // each format knows what it cannot hold
 	}
 	return e, err
+}
+
+// check refuses columns that the input cannot have, and encrypted families.
+func (e exportEncoding) check(input mapreduce.Traits, allowed loss.Allowed) error {
+	for _, c := range e.columns {
+		if c.Role == column.Data && input.Families != nil && !slices.Contains(input.Families, string(c.Family)) {
+			return fmt.Errorf("--columns lists %s, but the families being read are %q", c.Name(), input.Families)
+		}
+	}
+	if table := e.exported(input.Schema); table != nil {
+		if i := slices.IndexFunc(table.Families, schema.Family.Encrypted); i >= 0 {
+			return allowed.Check(loss.Encryption, fmt.Sprintf("family %q of %s is encrypted, and an export is not", table.Families[i].Name, table.Name))
+		}
+	}
+	return nil
+}
+
+// exported cuts a schema, which may be nil, down to the families that the files hold.
+func (e exportEncoding) exported(table *schema.Table) *schema.Table {
+	if table == nil || e.columns == nil {
+		return table
+	}
+	cut := *table
+	cut.Families = slices.DeleteFunc(slices.Clone(cut.Families), func(f schema.Family) bool {
+		return !slices.ContainsFunc(e.columns, func(c column.Column) bool { return string(c.Family) == f.Name })
+	})
+	return &cut
 }
 
 func (e exportEncoding) isText() bool { return e.format == manifest.JSONL || e.format.Delimited() }

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
 )
 
@@ -13,18 +14,19 @@ import (
 type ExportStream struct {
 	out      io.Writer
 	encoding exportEncoding
+	allowed  loss.Allowed
 	file     batchWriter
 }
 
 // NewExportStream returns a sink that writes to out, and does not close it.
-func NewExportStream(out io.Writer, format ExportFormat) (*ExportStream, error) {
+func NewExportStream(out io.Writer, format ExportFormat, allowed loss.Allowed) (*ExportStream, error) {
 	encoding, err := format.parse()
-	return &ExportStream{out: out, encoding: encoding}, err
+	return &ExportStream{out: out, encoding: encoding, allowed: allowed}, err
 }
 
 // Check asks for one split at a time.
-func (s *ExportStream) Check(context.Context, mapreduce.Traits) (mapreduce.Needs, error) {
-	return mapreduce.Needs{Sorted: true, Serial: true}, nil
+func (s *ExportStream) Check(_ context.Context, traits mapreduce.Traits) (mapreduce.Needs, error) {
+	return mapreduce.Needs{Sorted: true, Serial: true}, s.encoding.check(traits, s.allowed)
 }
 
 // Prepare starts the file.

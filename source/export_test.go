@@ -57,7 +57,7 @@ func writeExport(t rapid.TB, dir string, format sink.ExportFormat, parts exporte
 	if err != nil {
 		t.Fatal(err)
 	}
-	out, err := sink.NewExport(path, format, manifest.Manifest{Table: "t"})
+	out, err := sink.NewExport(path, format, nil, manifest.Manifest{Table: "t"})
 	if err == nil {
 		_, err = mapreduce.Run(context.Background(), parts, out, mapreduce.Settings{})
 	}

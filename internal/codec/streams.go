@@ -2,7 +2,6 @@ package codec
 
 import (
 	"bytes"
-	"compress/bzip2"
 	"errors"
 	"io"
 	"slices"
@@ -134,4 +133,10 @@ func openZstd(previous, src io.Reader) (io.Reader, error) {
 	return previous, previous.(*zstd.Decoder).Reset(src)
 }
 
-func openBzip2(_, src io.Reader) (io.Reader, error) { return bzip2.NewReader(src), nil }
+func openBzip2(previous, src io.Reader) (io.Reader, error) {
+	if previous == nil {
+		return NewBzip2Reader(src), nil
+	}
+	previous.(*bzip2Reader).reset(src)
+	return previous, nil
+}

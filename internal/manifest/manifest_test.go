@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/schema"
 )
 
@@ -30,7 +31,7 @@ func example() (*Manifest, *schema.Table) {
 	return &Manifest{
 		Version: 1, Table: "shop:orders", ClusterID: "c1", Format: Seq, Compression: "snappy", Sorted: true,
 		Selection: Selection{Scope: Scope{Rows: []Range{{"a\x00", ""}}, Columns: []Bytes{"d\xFE"}, Filter: "PrefixFilter('a')"}, Markers: true},
-		Window:    NewWindow(1000, 0, time.UnixMilli(2000)),
+		Window:    NewWindow(cell.TimeRange{Start: 1000}, time.UnixMilli(2000)),
 		Schema:    NewSchema(table), SplitPoints: []Bytes{"b", "\x80\\"}, Files: []File{file},
 	}, table
 }
@@ -114,7 +115,7 @@ func TestChecksumsFollowChunksNotWrites(t *testing.T) {
 
 func TestCheckSeries(t *testing.T) {
 	export := func(start, end, began int64) *Manifest {
-		return &Manifest{Table: "t", Window: NewWindow(start, end, time.UnixMilli(began))}
+		return &Manifest{Table: "t", Window: NewWindow(cell.TimeRange{Start: start, End: end}, time.UnixMilli(began))}
 	}
 	narrow, foreign := export(100, 200, 900), export(100, 200, 900)
 	narrow.Selection.Columns, foreign.Table = []Bytes{"a"}, "other"

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/loss"
 )
 
@@ -19,10 +20,10 @@ type Window struct {
 }
 
 // NewWindow returns the window of an export of the table as it was at began.
-func NewWindow(start, end int64, began time.Time) Window {
-	w := Window{Start: start, End: end, Next: began.UnixMilli()}
-	if end != 0 {
-		w.Next = min(w.Next, end)
+func NewWindow(asked cell.TimeRange, began time.Time) Window {
+	w := Window{Start: asked.Start, Next: min(asked.Limit(), began.UnixMilli())}
+	if asked.Limit() != cell.Latest {
+		w.End = asked.End
 	}
 	return w
 }

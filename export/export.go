@@ -1,0 +1,96 @@
+// Package export writes a table to files: SequenceFiles that Java's Import
+// reads, JSON Lines, Parquet, CSV or TSV.
+package export
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/manifest"
+	"github.com/hbmr/hbmr/loss"
+	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/sink"
+	"github.com/hbmr/hbmr/source"
+	"github.com/hbmr/hbmr/storage"
+)
+
+// Options says what to export, where to and how.
+type Options struct {
+	From source.Table
+	// Dir is a folder that is missing or empty.
+	Dir storage.Path
+	// Stream, if set, takes one file with no manifest, in place of Dir.
+	Stream   io.Writer
+	Format   sink.ExportFormat
+	Allow    loss.Allowed
+	Settings mapreduce.Settings
+}
+
+// Check refuses options that do not go together. It needs no cluster.
+func (o *Options) Check() error {
+	if o.Format.Columns != "" && (o.From.Raw || o.From.Versions > 1) {
+		return errors.New("a record of --columns holds a row's newest values, and no older versions or delete markers: leave out --columns to keep those")
+	}
+	return o.Format.Check()
+}
+
+// Run exports the selected cells with their timestamps and tags. If it fails,
+// it removes what it wrote to Dir.
+func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
+	if err := options.Check(); err != nil {
+		return mapreduce.Report{}, err
+	}
+	if options.Format.Columns != "" {
+		options.From.Versions = 1
+	}
+	var out mapreduce.Sink
+	var err error
+	if options.Stream != nil {
+		out, err = sink.NewExportStream(options.Stream, options.Format, options.Allow)
+	} else {
+		out, err = sink.NewExport(options.Dir, options.Format, options.Allow, describe(options.From, time.Now()))
+	}
+	if err != nil {
+		return mapreduce.Report{}, err
+	}
+	return mapreduce.Run(ctx, options.From.Cells(), out, options.Settings)
+}
+
+// describe returns what the manifest says about the selection.
+func describe(from source.Table, began time.Time) manifest.Manifest {
+	m := manifest.Manifest{Table: from.Name.String(), Window: manifest.NewWindow(from.Time, began)}
+	scope := &m.Selection.Scope
+	for _, rows := range cell.Union(from.Ranges) {
+		scope.Rows = append(scope.Rows, manifest.Range{Start: manifest.Bytes(rows.Start), Stop: manifest.Bytes(rows.Stop)})
+	}
+	for _, column := range from.Columns {
+		name := column.Family
+		if column.Qualifier != nil {
+			name += ":" + string(column.Qualifier)
+		}
+		scope.Columns = append(scope.Columns, manifest.Bytes(name))
+	}
+	slices.Sort(scope.Columns)
+
+	var narrowed []string
+	if from.Ranges != nil && scope.Rows == nil {
+		narrowed = append(narrowed, "no rows")
+	}
+	if from.Filter != nil {
+		narrowed = append(narrowed, from.Filter.String())
+	}
+	if from.Sample > 0 {
+		narrowed = append(narrowed, fmt.Sprintf("a sample of %g", from.Sample))
+	}
+	if from.Authorizations != nil {
+		narrowed = append(narrowed, "the labels "+strings.Join(from.Authorizations, ","))
+	}
+	scope.Filter = manifest.Bytes(strings.Join(narrowed, "; "))
+	return m
+}
