@@ -36,8 +36,10 @@ func (t Table) Cells() mapreduce.Source {
 	scan := &tableScan{Table: t}
 	ours := Selection{Sample: t.Sample}
 	scan.Within(t.Filter.Rows())
-	if t.Filter.Sequential() {
-		// A server would start such a filter afresh in each region.
+	// A server would start a sequential filter afresh in each region. And a raw
+	// scan that skips the rest of a column, as a version limit or a filter makes
+	// it, can spin a handler of HBase 2.6 for ever on an empty qualifier.
+	if t.Filter.Sequential() || t.Raw {
 		ours.Filter, ours.Versions = t.Filter, t.Versions
 		scan.Filter, scan.Versions = nil, 0
 	}
@@ -47,8 +49,7 @@ func (t Table) Cells() mapreduce.Source {
 // RowKeys returns a source with at least one cell of each selected row, and
 // perhaps without values. That is the cheapest way to count.
 func (t Table) RowKeys() mapreduce.Source {
-	// Any filter changes what a raw scan returns, and the user's filter may need
-	// more than a row's first cell to decide.
+	// Markers and the user's filter need more than a row's first cell.
 	if t.Raw || t.Filter != nil {
 		return t.Cells()
 	}

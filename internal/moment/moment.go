@@ -27,7 +27,7 @@ func parse(text string, now time.Time) (int64, bool) {
 	if milliseconds, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return milliseconds, true
 	}
-	if age, found := parseAge(strings.ToLower(text)); found {
+	if age, found := parseAge(text); found {
 		return now.Add(-age).UnixMilli(), true
 	}
 	text = strings.Replace(strings.ToUpper(text), " ", "T", 1)

@@ -40,9 +40,9 @@ type conn struct {
 	lastUsed time.Time
 }
 
-func dial(ctx context.Context, address string, service Service, user string) (*conn, error) {
+func (p *Pool) dial(ctx context.Context, address string, service Service) (*conn, error) {
 	header, err := proto.Marshal(&pb.ConnectionHeader{
-		UserInfo:            &pb.UserInformation{EffectiveUser: &user},
+		UserInfo:            &pb.UserInformation{EffectiveUser: &p.user},
 		ServiceName:         new(string(service)),
 		CellBlockCodecClass: new(codecWithTags),
 		// A server treats a client that claims no version as an old one.
@@ -58,6 +58,9 @@ func dial(ctx context.Context, address string, service Service, user string) (*c
 	socket, err := dialer.DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
+	}
+	if p.Wrap != nil {
+		socket = p.Wrap(socket)
 	}
 	greeting := binary.BigEndian.AppendUint32([]byte(simpleAuthPreamble), uint32(len(header)))
 	return &conn{socket: socket, reader: bufio.NewReader(socket), greeting: append(greeting, header...)}, nil

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"sync"
 	"time"
 
@@ -51,6 +52,9 @@ type Reply struct {
 
 // Pool holds the connections to one cluster. It is safe for concurrent use.
 type Pool struct {
+	// Wrap, if set, is put around each new connection before its first byte.
+	Wrap func(net.Conn) net.Conn
+
 	user    string
 	timeout time.Duration
 
@@ -102,7 +106,7 @@ func (p *Pool) Invoke(ctx context.Context, call Call, request, response proto.Me
 func (p *Pool) exchange(ctx context.Context, s *server, call *Call) (_ Reply, err error) {
 	c := p.takeIdle(s, call.Service)
 	if c == nil {
-		if c, err = dial(ctx, call.Address, call.Service, p.user); err != nil {
+		if c, err = p.dial(ctx, call.Address, call.Service); err != nil {
 			return Reply{}, err
 		}
 	}

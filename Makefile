@@ -1,0 +1,45 @@
+# Each target fetches what it needs. Only Go, a JDK and Maven must be installed.
+CLUSTER = go run ./internal/testcluster/cmd/cluster
+GOLANGCI_LINT = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+.PHONY: build demo test cluster bench lint test-seaweedfs test-pyarrow proto need-go need-java
+
+build: need-go
+	CGO_ENABLED=0 go build -trimpath -o bin/hbmr ./cmd/hbmr
+
+demo: need-java build
+	$(CLUSTER) -standalone -- sh scripts/demo.sh
+
+# The packages take turns on one pair of clusters, since some tests kill a server.
+test: need-go need-java
+	$(CLUSTER) -- go test -count=1 -p 1 -timeout 20m ./...
+
+cluster: need-java build
+	$(CLUSTER)
+
+# ROWS picks rows by name, as in: make bench ROWS='count,copy'
+bench: need-java build
+	go run ./bench -hbmr bin/hbmr -rows '$(ROWS)'
+
+lint: need-go
+	go vet ./...
+	go run $(GOLANGCI_LINT) run ./...
+
+# Needs SeaweedFS: weed on the PATH, or WEED set to it.
+test-seaweedfs: need-go need-java
+	$(CLUSTER) -- go test -count=1 -p 1 -tags seaweedfs -run SeaweedFS ./storage ./internal/cli
+
+# Needs a Python with pyarrow: python3, or PYTHON set to it.
+test-pyarrow: need-go
+	go test -count=1 -tags pyarrow -run '(?i)pyarrow' ./internal/parquet
+
+# Needs protoc.
+proto: need-go
+	internal/rpc/pb2/generate.sh
+
+need-go:
+	@command -v go >/dev/null || { echo "Go is missing: install Go 1.26 or later." >&2; exit 1; }
+
+need-java:
+	@command -v javac >/dev/null || { echo "Java is missing: install JDK 17." >&2; exit 1; }
+	@command -v mvn >/dev/null || { echo "Maven is missing: install Maven 3." >&2; exit 1; }
