@@ -20,7 +20,7 @@ import (
 type ExportOptions struct {
 	Resolver *storage.Resolver
 	// Paths are folders, patterns and files, oldest first. A folder must be
-	// complete; files that are named are read without the rest of theirs.
+	// complete, unless only some of its files are named.
 	Paths     []storage.Path
 	Recursive bool
 	// Stdin, if set, is read instead of Paths.
@@ -30,7 +30,7 @@ type ExportOptions struct {
 	Columns column.List
 	// Timestamp is the version of the cells that are made from such records.
 	Timestamp int64
-	// Allow may accept a gap between the exports' windows.
+	// Allow may accept a gap between the exports' windows, or a missing part.
 	Allow loss.Allowed
 }
 
@@ -58,7 +58,7 @@ func OpenExport(ctx context.Context, options ExportOptions) (*Export, error) {
 		return e, nil
 	}
 	var err error
-	if e.folders, err = findExports(ctx, options.Paths, options.Recursive); err != nil {
+	if e.folders, err = options.find(ctx); err != nil {
 		return nil, err
 	}
 	var series []manifest.Link

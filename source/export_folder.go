@@ -10,6 +10,7 @@ import (
 
 	"github.com/hbmr/hbmr/internal/column"
 	"github.com/hbmr/hbmr/internal/manifest"
+	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/storage"
 )
@@ -59,10 +60,10 @@ func (f *exportFolder) order() mapreduce.Order {
 	return mapreduce.Unordered
 }
 
-// findExports returns the exports in the order of paths, and then by name.
-func findExports(ctx context.Context, paths []storage.Path, recursive bool) ([]*exportFolder, error) {
+// find returns the exports in the order of Paths, and then by name.
+func (o *ExportOptions) find(ctx context.Context) ([]*exportFolder, error) {
 	var matches []storage.Info
-	for _, path := range paths {
+	for _, path := range o.Paths {
 		found, err := matchInput(ctx, path)
 		if err != nil {
 			return nil, err
@@ -75,12 +76,12 @@ func findExports(ctx context.Context, paths []storage.Path, recursive bool) ([]*
 		var err error
 		first, n := matches[0], 1
 		if first.IsDir() {
-			found, err = wholeExports(ctx, first.Path, recursive)
+			found, err = o.wholeFolder(ctx, first.Path)
 		} else {
 			for n < len(matches) && !matches[n].IsDir() && matches[n].Path.Dir() == first.Path.Dir() {
 				n++
 			}
-			found, err = namedFiles(ctx, matches[:n])
+			found, err = o.namedFiles(ctx, matches[:n])
 		}
 		if err != nil {
 			return nil, err
@@ -104,11 +105,21 @@ func listFolder(ctx context.Context, path storage.Path) ([]storage.Info, listing
 	return children, byName, err
 }
 
-func namedFiles(ctx context.Context, files []storage.Info) ([]*exportFolder, error) {
+// namedFiles returns files of one folder. If they are all that it has, as from
+// DIR/* or DIR/part-*, they stand for the whole export and must be complete.
+func (o *ExportOptions) namedFiles(ctx context.Context, files []storage.Info) ([]*exportFolder, error) {
 	path := files[0].Path.Dir()
-	_, siblings, err := listFolder(ctx, path)
+	children, siblings, err := listFolder(ctx, path)
 	if err != nil {
 		return nil, err
+	}
+	hidden := func(info storage.Info) bool { return isHidden(info.Path) }
+	marker := func(info storage.Info) bool {
+		return slices.Contains([]string{manifest.Name, successName, runningName}, info.Path.Base())
+	}
+	samePath := func(a, b storage.Info) bool { return a.Path == b.Path }
+	if len(files) > 1 && slices.EqualFunc(slices.DeleteFunc(children, hidden), slices.DeleteFunc(slices.Clone(files), marker), samePath) {
+		return o.wholeFolder(ctx, path)
 	}
 	folder, err := newExportFolder(ctx, path, siblings, files)
 	if err == nil && !slices.ContainsFunc(folder.files, func(file *exportFile) bool { return file.listed != nil }) {
@@ -117,8 +128,8 @@ func namedFiles(ctx context.Context, files []storage.Info) ([]*exportFolder, err
 	return []*exportFolder{folder}, err
 }
 
-// wholeExports returns the export in a folder, and those below it.
-func wholeExports(ctx context.Context, path storage.Path, recursive bool) ([]*exportFolder, error) {
+// wholeFolder returns the export in a folder, and those below it.
+func (o *ExportOptions) wholeFolder(ctx context.Context, path storage.Path) ([]*exportFolder, error) {
 	children, all, err := listFolder(ctx, path)
 	if err != nil {
 		return nil, err
@@ -135,10 +146,10 @@ func wholeExports(ctx context.Context, path storage.Path, recursive bool) ([]*ex
 		case isHidden(child.Path):
 		case !child.IsDir():
 			files = append(files, child)
-		case !recursive:
+		case !o.Recursive:
 			return nil, fmt.Errorf("%s is a folder inside the input; name each export's own folder, oldest first", child.Path)
 		default:
-			found, err := wholeExports(ctx, child.Path, true)
+			found, err := o.wholeFolder(ctx, child.Path)
 			if err != nil {
 				return nil, err
 			}
@@ -156,7 +167,7 @@ func wholeExports(ctx context.Context, path storage.Path, recursive bool) ([]*ex
 		return nil, err
 	}
 	folder.unmarked = !all.has(successName)
-	return append([]*exportFolder{folder}, below...), folder.checkComplete(all)
+	return append([]*exportFolder{folder}, below...), folder.checkComplete(all, o.Allow)
 }
 
 func newExportFolder(ctx context.Context, path storage.Path, all listing, files []storage.Info) (*exportFolder, error) {
@@ -214,18 +225,18 @@ func readManifest(ctx context.Context, folder storage.Path) (*manifest.Manifest,
 	return m, columns, nameFile(path.String(), err)
 }
 
-func (f *exportFolder) checkComplete(all listing) error {
+func (f *exportFolder) checkComplete(all listing, allowed loss.Allowed) error {
 	if f.manifest == nil {
-		return f.checkNumbering(all)
-	}
-	for _, file := range f.manifest.Files {
-		if info, found := all[file.Name]; !found || info.IsDir() || isHidden(info.Path) {
-			return missingPart(f.path.Join(file.Name), "the manifest lists it")
-		}
+		return f.checkNumbering(all, allowed)
 	}
 	for _, file := range f.files {
 		if file.listed == nil {
 			return fmt.Errorf("%s is not in the export's manifest; move it out of the folder", file.Path)
+		}
+	}
+	for _, file := range f.manifest.Files {
+		if info, found := all[file.Name]; !found || info.IsDir() || isHidden(info.Path) {
+			return allowed.Check(loss.Gap, fmt.Sprintf("%s is missing, though the manifest lists it", f.path.Join(file.Name)))
 		}
 	}
 	return nil
@@ -235,7 +246,7 @@ func (f *exportFolder) checkComplete(all listing) error {
 var partName = regexp.MustCompile(`^\.?(part-[mr]-)(\d{5,9})(\.|$)`)
 
 // checkNumbering finds a gap in the parts, which Hadoop numbers from 0.
-func (f *exportFolder) checkNumbering(all listing) error {
+func (f *exportFolder) checkNumbering(all listing, allowed loss.Allowed) error {
 	present, highest := map[string]bool{}, map[string]int{}
 	for name, info := range all {
 		if match := partName.FindStringSubmatch(name); match != nil {
@@ -247,13 +258,9 @@ func (f *exportFolder) checkNumbering(all listing) error {
 	for prefix, last := range highest {
 		for number := range last + 1 {
 			if name := fmt.Sprintf("%s%05d", prefix, number); !present[name] {
-				return missingPart(f.path.Join(name), fmt.Sprintf("the parts are numbered up to %d", last))
+				return allowed.Check(loss.Gap, fmt.Sprintf("%s is missing, though the parts are numbered up to %d", f.path.Join(name), last))
 			}
 		}
 	}
 	return nil
-}
-
-func missingPart(path storage.Path, evidence string) error {
-	return fmt.Errorf("%s is missing, though %s; fetch it or, to go without it, give the files as '%s'", path, evidence, path.Dir().Join("part-*"))
 }

@@ -82,6 +82,15 @@ func TestImportRefusesBadExports(t *testing.T) {
 		})
 	}
 	hbmr(t, c, "import", missing, good+"x").want(t, exitFailed, "no input at file://"+good+"x")
+	// A pattern, expanded by a shell or by hbmr, is no way around the checks.
+	short := copyFolder(t, good)
+	short.remove(part)
+	expanded, _ := filepath.Glob(filepath.Join(short.path, "*"))
+	hbmr(t, c, append([]string{"import", missing}, expanded...)...).want(t, exitFailed, part+" is missing", "--allow gap")
+	hbmr(t, c, "import", missing, short.path, "--allow", "gap", "--dry-run").want(t, 0)
+	unfinished := copyFolder(t, good)
+	unfinished.remove("_SUCCESS")
+	hbmr(t, c, "import", missing, filepath.Join(unfinished.path, "part-*")).want(t, exitFailed, "unfinished")
 	hbmr(t, c, "import", missing, good, good).want(t, exitFailed, "twice")
 	if c.Exists(t, missing) {
 		t.Fatal("something was written before the input had been checked")

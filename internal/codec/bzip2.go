@@ -63,7 +63,7 @@ func (z *bzip2Reader) require(condition bool) bool {
 func (z *bzip2Reader) bits(n int) int {
 	for ; z.held < n && z.err == nil; z.held += 8 {
 		b, err := z.src.ReadByte()
-		if z.window, z.err = z.window<<8|uint64(b), err; err == io.EOF { //nolint:errorlint // only a bare EOF is the end
+		if z.window, z.err = z.window<<8|uint64(b), err; err == io.EOF {
 			z.err = io.ErrUnexpectedEOF
 		}
 	}
@@ -77,7 +77,7 @@ func (z *bzip2Reader) bits(n int) int {
 // advance reads a stream's header, a block or a stream's end.
 func (z *bzip2Reader) advance() {
 	if z.blockSize == 0 {
-		if _, z.err = z.src.Peek(1); z.err == io.EOF && !z.started { //nolint:errorlint // as above
+		if _, z.err = z.src.Peek(1); z.err == io.EOF && !z.started { //nolint:errorlint // only a bare EOF is the end
 			z.err = io.ErrUnexpectedEOF
 		}
 		magic, level := z.bits(24), z.bits(8)-'0'

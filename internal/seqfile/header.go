@@ -51,7 +51,7 @@ type header struct {
 	mark                 [markSize]byte
 }
 
-func (h *header) append(dst []byte) []byte {
+func (h *header) appendHeader(dst []byte) []byte {
 	dst = appendText(appendText(append(append(dst, Magic...), version), h.keyClass), h.valueClass)
 	switch {
 	case h.Codec == codec.None:

@@ -177,8 +177,8 @@ func TestErrors(t *testing.T) {
 	for want, file := range map[string][]byte{
 		"not a SequenceFile": []byte("row,value\n"),
 		"version 5":          []byte("SEQ\x05"),
-		`"a.Text" and`:       (&header{keyClass: "a.Text", valueClass: valueClass}).append(nil),
-		"LzoCodec":           bytes.Replace(lzo.append(nil), []byte("Lz4"), []byte("Lzo"), 1),
+		`"a.Text" and`:       (&header{keyClass: "a.Text", valueClass: valueClass}).appendHeader(nil),
+		"LzoCodec":           bytes.Replace(lzo.appendHeader(nil), []byte("Lz4"), []byte("Lzo"), 1),
 		fmt.Sprintf("at byte %d: the file is cut short", len(empty)): whole[:len(empty)+30],
 		fmt.Sprintf("at byte %d: the file is damaged", len(empty)):   append(slices.Clone(empty), "\x7F\xFF\xFF\xFF\x00\x00\x00\x01"...),
 	} {

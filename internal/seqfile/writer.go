@@ -32,7 +32,7 @@ type Writer struct {
 func NewWriter(dst io.Writer, compression Compression) *Writer {
 	w := &Writer{dst: dst, header: header{Compression: compression, keyClass: keyClass, valueClass: valueClass}}
 	rand.Read(w.mark[copy(w.mark[:], markEscape):])
-	w.out = w.header.append(nil)
+	w.out = w.appendHeader(nil)
 	return w
 }
 
