@@ -1,0 +1,116 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/hbmr/hbmr/internal/testcluster"
+)
+
+// check says what is wrong with a run that succeeded. Both sides face the same one.
+type check func(context.Context, *lab, testcluster.Result) error
+
+// counted wants the number of lines that the table was made from.
+func counted(t table) check {
+	return func(_ context.Context, _ *lab, run testcluster.Result) error {
+		if got := run.Counter("ROWS"); got != int64(t.lines) {
+			return fmt.Errorf("counted %d rows, not %d", got, t.lines)
+		}
+		if run.Stdout != "" && run.Stdout != fmt.Sprintln(t.lines) { // Java has only the counter
+			return fmt.Errorf("printed %q, not %d", run.Stdout, t.lines)
+		}
+		return nil
+	}
+}
+
+// loaded wants the cells of t in the target, as the Java client reads them.
+func loaded(t table) check {
+	return func(_ context.Context, l *lab, _ testcluster.Result) error {
+		got, err := l.client.Digest(target, testcluster.Scan{})
+		if err != nil {
+			return err
+		}
+		return l.compare("the target", got, t)
+	}
+}
+
+//go:embed ExportDigest.java
+var exportDigestSource []byte
+
+// exported wants the cells of t in the output, as Hadoop's reader finds them.
+func exported(t table) check {
+	return func(ctx context.Context, l *lab, _ testcluster.Result) error {
+		source := filepath.Join(l.cluster.Dir, "ExportDigest.java")
+		if err := os.WriteFile(source, exportDigestSource, 0o600); err != nil {
+			return err
+		}
+		reader, err := l.cluster.Java(ctx, source, output)
+		if err != nil {
+			return err
+		}
+		var got testcluster.Digest
+		if err := json.Unmarshal([]byte(reader.Stdout), &got); err != nil {
+			return fmt.Errorf("read the export's digest %q: %w", reader.Stdout, err)
+		}
+		return l.compare("the export", got, t)
+	}
+}
+
+func (l *lab) compare(what string, got testcluster.Digest, t table) error {
+	if want := l.digests[t.name]; got != want {
+		return fmt.Errorf("%s holds %+v, and %s %+v", what, got, t, want)
+	}
+	return nil
+}
+
+// reported wants the same CellCounter report in the output as Java wrote before.
+func reported(reference javaOutput) check {
+	return func(ctx context.Context, l *lab, _ testcluster.Result) error {
+		var reports [2]io.Reader
+		for i, dir := range []string{output, reference.dir} {
+			file, err := l.root.Join(dir, "part-r-00000").Open(ctx)
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			stream := file.Stream(0, file.Size())
+			defer stream.Close()
+			reports[i] = stream
+		}
+		return compareReports(reports[0], reports[1])
+	}
+}
+
+// compareReports skips two numbers, for which Java adds up only each row's first cell.
+func compareReports(report, reference io.Reader) error {
+	const bufferSize = 1 << 20
+	got, want := bufio.NewReaderSize(report, bufferSize), bufio.NewReaderSize(reference, bufferSize)
+	for number := 1; ; number++ {
+		var lines [2]string
+		for i, reader := range []*bufio.Reader{got, want} {
+			line, err := reader.ReadString('\n')
+			if err != nil && err != io.EOF {
+				return err
+			}
+			if key, _, _ := strings.Cut(line, "\t"); key == "Total SIZE" || key == family+"_Size" {
+				line = key
+			}
+			lines[i] = line
+		}
+		switch {
+		case lines[0] != lines[1]:
+			return fmt.Errorf("line %d of the report is %q, and of Java's %q", number, lines[0], lines[1])
+		case lines[0] == "" && number == 1:
+			return fmt.Errorf("both reports are empty: %w", io.ErrUnexpectedEOF)
+		case lines[0] == "":
+			return nil
+		}
+	}
+}

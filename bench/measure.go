@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/hbmr/hbmr/internal/testcluster"
+)
+
+// runJava runs tools in turn, and measures them as one.
+func (l *lab) runJava(ctx context.Context, commands ...string) (total testcluster.Result, err error) {
+	for _, command := range commands {
+		words := strings.Fields(command)
+		step, err := l.cluster.Tool(ctx, words[0], words[1:]...)
+		if err != nil {
+			return total, err
+		}
+		total.Stderr += step.Stderr
+		total.Wall += step.Wall
+		total.CPU += step.CPU
+		total.PeakRSS = max(total.PeakRSS, step.PeakRSS)
+	}
+	return total, nil
+}
+
+// measureArgument has this program run measureChild.
+const measureArgument = "measure-child"
+
+// runHbmr measures hbmr from a fresh copy of this program. On Linux a child's
+// peak RSS starts at its parent's, and this process may have outgrown hbmr.
+func (l *lab) runHbmr(ctx context.Context, command string) (result testcluster.Result, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return result, err
+	}
+	cmd := exec.CommandContext(ctx, self, append([]string{measureArgument, l.hbmr}, strings.Fields(command)...)...)
+	cmd.Env = append(os.Environ(), "HBASE_CONF_DIR="+l.cluster.ConfDir, "HADOOP_CONF_DIR="+l.cluster.ConfDir)
+	cmd.Dir, cmd.Stderr = l.cluster.Dir, os.Stderr
+	encoded, err := cmd.Output()
+	if err != nil {
+		return result, fmt.Errorf("measure %s: %w", l.hbmr, err)
+	}
+	if err := json.Unmarshal(encoded, &result); err != nil {
+		return result, err
+	}
+	if result.ExitCode != 0 {
+		return result, fmt.Errorf("%s: exit code %d\n%s", command, result.ExitCode, result.Stderr)
+	}
+	return result, nil
+}
+
+// measureChild runs a program, and prints its Result as JSON.
+func measureChild(ctx context.Context, program string, args []string) error {
+	var stdout, stderr strings.Builder
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	start := time.Now()
+	err := cmd.Run()
+	wall, state := time.Since(start), cmd.ProcessState
+	if state == nil {
+		return err
+	}
+	peak := state.SysUsage().(*syscall.Rusage).Maxrss
+	if runtime.GOOS != "darwin" {
+		peak <<= 10 // from KiB
+	}
+	return json.NewEncoder(os.Stdout).Encode(testcluster.Result{
+		Stdout: stdout.String(), Stderr: stderr.String(), ExitCode: state.ExitCode(),
+		Wall: wall, CPU: state.UserTime() + state.SystemTime(), PeakRSS: peak,
+	})
+}
