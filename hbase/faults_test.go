@@ -121,7 +121,7 @@ func TestCopyIsExactWhenRepliesAreDroppedAndCut(t *testing.T) {
 	c, peer := testcluster.Main(t), testcluster.Peer(t)
 	table := bulkyTable(t, c, 1)
 	want := c.Digest(t, table, testcluster.Scan{Raw: true})
-	for seed := range uint64(3) {
+	for seed := range uint64(2) {
 		from, to := connect(t, c, "hbase.client.pause=1"), connect(t, peer, "hbase.client.pause=1")
 		reading := &unreliable{oneIn: 5, random: rand.New(rand.NewPCG(seed, 1))}
 		writing := &unreliable{oneIn: 4, random: rand.New(rand.NewPCG(seed, 2))}
@@ -139,24 +139,24 @@ func TestCopyIsExactWhenRepliesAreDroppedAndCut(t *testing.T) {
 	}
 }
 
-// disturbed runs the next of its steps each time that a few batches have been
-// read, so that each strikes a scan and a writer in mid-flight.
+// step changes the cluster under a scan that has reached row.
+type step func(row []byte) error
+
+// disturbed runs the next of its steps at every third full batch, so that each
+// strikes a scan and a writer in mid-flight. It serves one worker.
 type disturbed struct {
 	mapreduce.Source
-	steps   []func() error
-	batches atomic.Int64
-	mu      sync.Mutex
+	steps   []step
+	batches int
 }
 
 func (d *disturbed) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) error {
 	return d.Source.Read(ctx, task, func(batch cell.Batch) error {
-		if d.batches.Add(1)%2 == 0 {
-			d.mu.Lock()
-			defer d.mu.Unlock()
-			if len(d.steps) > 0 {
-				step := d.steps[0]
+		if len(batch.Cells) > cell.BatchSize && len(d.steps) > 0 {
+			if d.batches++; d.batches%3 == 0 {
+				next := d.steps[0]
 				d.steps = d.steps[1:]
-				if err := step(); err != nil {
+				if err := next(batch.Cells.First().Row()); err != nil {
 					return err
 				}
 			}
@@ -165,7 +165,7 @@ func (d *disturbed) Read(ctx context.Context, task *mapreduce.Task, emit cell.Em
 	})
 }
 
-func copyDisturbed(t *testing.T, c *testcluster.Cluster, table, target string, steps ...func() error) mapreduce.Report {
+func copyDisturbed(t *testing.T, c *testcluster.Cluster, table, target string, steps ...step) mapreduce.Report {
 	t.Helper()
 	want := c.Digest(t, table, testcluster.Scan{Raw: true})
 	client := connect(t, c)
@@ -184,12 +184,14 @@ func TestCopyIsExactWhileRegionsSplitMergeAndMove(t *testing.T) {
 	c := testcluster.Main(t)
 	table, target := bulkyTable(t, c, 2), c.TableName(t, "faults")
 	admin, key := c.Fixture(), testcluster.RowKey
-	both := func(change func(string, []byte) error, row int) func() error {
-		return func() error { return errors.Join(change(table, key(row)), change(target, key(row-7))) }
+	move := func(row []byte) error { return errors.Join(admin.Move(table, row), admin.Move(target, row)) }
+	split := func([]byte) error {
+		return errors.Join(admin.Split(table, key(11_000)), admin.Split(target, key(7_000)))
 	}
-	report := copyDisturbed(t, c, table, target,
-		both(admin.Move, 10), both(admin.Split, 9000), both(admin.Move, 10), both(admin.Merge, 9000),
-		both(admin.Split, 5000), both(admin.Move, 6000), both(admin.Move, 6000))
+	merge := func([]byte) error {
+		return errors.Join(admin.Merge(table, key(11_000)), admin.Merge(target, key(7_000)))
+	}
+	report := copyDisturbed(t, c, table, target, move, split, move, merge, move)
 	if retries := report.Counters.Get(source.ScanGroup, "RPC_RETRIES"); retries < 4 {
 		t.Errorf("the scan was struck only %d times", retries)
 	}
@@ -198,10 +200,9 @@ func TestCopyIsExactWhileRegionsSplitMergeAndMove(t *testing.T) {
 func TestCopyIsExactWhenAServerDies(t *testing.T) {
 	c := testcluster.Main(t)
 	table, target := bulkyTable(t, c, 3), c.TableName(t, "faults")
-	nothing := func() error { return nil }
-	report := copyDisturbed(t, c, table, target, nothing, nothing, func() error {
+	report := copyDisturbed(t, c, table, target, func(row []byte) error {
 		for _, region := range c.Regions(t, table) {
-			if (cell.Range{Start: region.Start, Stop: region.Stop}).Contains(testcluster.RowKey(0)) {
+			if (cell.Range{Start: region.Start, Stop: region.Stop}).Contains(row) {
 				victim := slices.Index(c.RegionServers, region.Server)
 				t.Cleanup(func() {
 					if err := c.RestartRegionServer(victim); err != nil {

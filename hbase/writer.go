@@ -120,7 +120,9 @@ func (w *Writer) switchTo(row []byte) error {
 		return err
 	})
 	if err != nil {
-		return w.failure(row, err)
+		err = w.failure(row, err)
+		w.calls.Go(func() error { return err }) // so that Close reports it too
+		return err
 	}
 	if w.current = w.filling[region]; w.current == nil {
 		w.current = w.client.newMulti(region)

@@ -21,7 +21,7 @@ const (
 	Labels      Kind = "labels"      // visibility labels may mean others on the target
 	Encryption  Kind = "encryption"  // encrypted data is stored in the clear
 	Replication Kind = "replication" // replication peers miss the data
-	Gap         Kind = "gap"         // no input covers a span of time
+	Gap         Kind = "gap"         // the input lacks a part, or a span of time
 )
 
 // Kinds returns every kind.

@@ -64,7 +64,7 @@ func (f *exportFolder) order() mapreduce.Order {
 func (o *ExportOptions) find(ctx context.Context) ([]*exportFolder, error) {
 	var matches []storage.Info
 	for _, path := range o.Paths {
-		found, err := matchInput(ctx, path)
+		found, err := path.Match(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -113,7 +113,7 @@ func (o *ExportOptions) namedFiles(ctx context.Context, files []storage.Info) ([
 	if err != nil {
 		return nil, err
 	}
-	hidden := func(info storage.Info) bool { return isHidden(info.Path) }
+	hidden := func(info storage.Info) bool { return info.Path.Hidden() }
 	marker := func(info storage.Info) bool {
 		return slices.Contains([]string{manifest.Name, successName, runningName}, info.Path.Base())
 	}
@@ -143,7 +143,7 @@ func (o *ExportOptions) wholeFolder(ctx context.Context, path storage.Path) ([]*
 	var below []*exportFolder
 	for _, child := range children {
 		switch {
-		case isHidden(child.Path):
+		case child.Path.Hidden():
 		case !child.IsDir():
 			files = append(files, child)
 		case !o.Recursive:
@@ -235,7 +235,7 @@ func (f *exportFolder) checkComplete(all listing, allowed loss.Allowed) error {
 		}
 	}
 	for _, file := range f.manifest.Files {
-		if info, found := all[file.Name]; !found || info.IsDir() || isHidden(info.Path) {
+		if info, found := all[file.Name]; !found || info.IsDir() || info.Path.Hidden() {
 			return allowed.Check(loss.Gap, fmt.Sprintf("%s is missing, though the manifest lists it", f.path.Join(file.Name)))
 		}
 	}
@@ -252,7 +252,7 @@ func (f *exportFolder) checkNumbering(all listing, allowed loss.Allowed) error {
 		if match := partName.FindStringSubmatch(name); match != nil {
 			number, _ := strconv.Atoi(match[2]) // nine digits at most
 			highest[match[1]] = max(highest[match[1]], number)
-			present[match[1]+match[2]] = present[match[1]+match[2]] || !isHidden(info.Path)
+			present[match[1]+match[2]] = present[match[1]+match[2]] || !info.Path.Hidden()
 		}
 	}
 	for prefix, last := range highest {

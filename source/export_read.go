@@ -56,15 +56,9 @@ func nameFile(name string, err error) error {
 }
 
 func (e *Export) readStdin(ctx context.Context, emit cell.Emit) error {
-	// A read of standard input cannot be interrupted, but one of a pipe can.
-	out, into := io.Pipe()
-	defer out.Close()
-	go func() {
-		_, err := io.Copy(into, e.options.Stdin)
-		into.CloseWithError(err)
-	}()
-	defer context.AfterFunc(ctx, func() { into.CloseWithError(context.Cause(ctx)) })()
-	return e.readStream(out, "", e.options.Columns, emit)
+	stdin, release := interruptible(ctx, e.options.Stdin)
+	defer release()
+	return e.readStream(stdin, "", e.options.Columns, emit)
 }
 
 func (e *Export) readPart(ctx context.Context, part mapreduce.FileRange, emit cell.Emit, progress func(read int64)) error {

@@ -3,8 +3,6 @@ package source
 import (
 	"context"
 	"fmt"
-	"io/fs"
-	"strings"
 
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/storage"
@@ -16,7 +14,7 @@ import (
 func listFiles(ctx context.Context, paths []storage.Path, recursive bool) ([]storage.Info, error) {
 	l := fileList{recursive: recursive, seen: map[storage.Path]bool{}}
 	for _, path := range paths {
-		matches, err := matchInput(ctx, path)
+		matches, err := path.Match(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -27,32 +25,6 @@ func listFiles(ctx context.Context, paths []storage.Path, recursive bool) ([]sto
 		}
 	}
 	return l.files, nil
-}
-
-// matchInput returns the files and folders that one path names, at least one.
-func matchInput(ctx context.Context, path storage.Path) ([]storage.Info, error) {
-	all, err := path.Glob(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var matches []storage.Info
-	for _, match := range all {
-		if match.Path == path || !isHidden(match.Path) {
-			matches = append(matches, match)
-		}
-	}
-	switch {
-	case len(all) == 0:
-		return nil, fmt.Errorf("no input at %s: %w", path, fs.ErrNotExist)
-	case len(matches) == 0:
-		return nil, fmt.Errorf("%s matches only names that start with _ or a dot; name such files one by one", path)
-	}
-	return matches, nil
-}
-
-// isHidden is Hadoop's rule for what is not data.
-func isHidden(path storage.Path) bool {
-	return strings.HasPrefix(path.Base(), "_") || strings.HasPrefix(path.Base(), ".")
 }
 
 type fileList struct {
@@ -78,7 +50,7 @@ func (l *fileList) add(ctx context.Context, info storage.Info) error {
 		return err
 	}
 	for _, child := range children {
-		if isHidden(child.Path) {
+		if child.Path.Hidden() {
 			continue
 		}
 		if child.IsDir() && !l.recursive {

@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -48,8 +49,8 @@ func (s *selected) Plan(ctx context.Context, settings mapreduce.Settings) (mapre
 	if err != nil {
 		return plan, err
 	}
-	if s.evaluates() && plan.Traits.Order == mapreduce.Unordered {
-		return plan, errors.New("a filter or a version limit needs input in key order, which this input does not promise; filter it beforehand")
+	if order := plan.Traits.Order; s.evaluates() && order == mapreduce.Unordered || s.Filter.Sequential() && order != mapreduce.Sorted {
+		return plan, errors.New("this filter or version limit needs input in key order, which this input does not promise; filter it beforehand")
 	}
 	if s.Filter.Sequential() && len(plan.Splits) > 1 {
 		if err := plan.CheckTiling(); err != nil {
@@ -74,13 +75,45 @@ func (s *selected) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emi
 	}
 	write := evaluator.Write
 	if !s.Filter.Sequential() {
-		// The rest of a file is still read, since its source checks it as it goes.
-		write = func(batch cell.Batch) error { return ignoreDone(evaluator.Write(batch)) }
+		// An evaluator passes over the rows after the last that can match. So
+		// it starts afresh where the keys do, as in a split of several files,
+		// and the input is read to its end.
+		var last []byte
+		write = func(batch cell.Batch) error {
+			for {
+				var rest cell.Block
+				if batch.Cells, rest = cutAscending(batch.Cells, &last); len(rest) == 0 {
+					return ignoreDone(evaluator.Write(batch))
+				}
+				if err := cmp.Or(ignoreDone(evaluator.Write(cell.Batch{Cells: batch.Cells})), evaluator.Flush()); err != nil {
+					return err
+				}
+				if evaluator, err = s.Filter.NewEvaluator(s.Versions, emit); err != nil {
+					return err
+				}
+				batch.Cells, last = rest, last[:0]
+			}
+		}
 	}
 	if err := ignoreDone(s.readInput(ctx, task, write)); err != nil {
 		return err
 	}
-	return ignoreDone(evaluator.Flush())
+	return evaluator.Flush()
+}
+
+// cutAscending returns the leading cells whose rows ascend from last, and
+// moves last to the final one of them.
+func cutAscending(cells cell.Block, last *[]byte) (ascending, rest cell.Block) {
+	row := *last
+	for rest = cells; len(rest) > 0; {
+		next, after := rest.Cut()
+		if bytes.Compare(next.Row(), row) < 0 {
+			break
+		}
+		row, rest = next.Row(), after
+	}
+	*last = append((*last)[:0], row...)
+	return cells[:len(cells)-len(rest)], rest
 }
 
 func ignoreDone(err error) error {

@@ -3,7 +3,6 @@ package source
 import (
 	"bufio"
 	"bytes"
-	"compress/bzip2"
 	"fmt"
 	"io"
 	"path"
@@ -32,7 +31,7 @@ func textCodecs() []textCodec {
 	return []textCodec{
 		{[]string{".gz", ".gzip"}, "\x1F\x8B\x08", func(in io.Reader) (io.ReadCloser, error) { return gzip.NewReader(in) }},
 		{[]string{".zst", ".zstd"}, "\x28\xB5\x2F\xFD", openZstdText},
-		{[]string{".bz2"}, "BZh9", func(in io.Reader) (io.ReadCloser, error) { return io.NopCloser(bzip2.NewReader(in)), nil }},
+		{[]string{".bz2"}, "BZh9", func(in io.Reader) (io.ReadCloser, error) { return io.NopCloser(codec.NewBzip2Reader(in)), nil }},
 		{[]string{".deflate"}, "", func(in io.Reader) (io.ReadCloser, error) {
 			return io.NopCloser(&zlibStreams{in: bufio.NewReader(in)}), nil
 		}},

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -38,22 +37,15 @@ func matchFiles(ctx context.Context, a *app, args []string) ([]storage.Path, err
 		if err != nil {
 			return nil, usage(err)
 		}
-		matches, err := pattern.Glob(ctx)
+		matches, err := pattern.Match(ctx)
 		if err != nil {
 			return nil, err
 		}
-		before := len(paths)
 		for _, match := range matches {
-			if match.Path != pattern && strings.IndexAny(match.Path.Base(), "._") == 0 {
-				continue
-			}
 			if match.IsDir() {
 				return nil, fmt.Errorf("%s is a folder: name its files, as in '%s'", match.Path, pattern.Join("*"))
 			}
 			paths = append(paths, match.Path)
-		}
-		if len(paths) == before {
-			return nil, fmt.Errorf("no file matches %s", pattern)
 		}
 	}
 	return paths, nil

@@ -80,7 +80,7 @@ func TestHFileCheckNamesEachBadFile(t *testing.T) {
 	}
 	hbmr(t, nil, "hfile", "check", dir+"/good").want(t, 0)
 	hbmr(t, nil, "hfile", "check", dir+"/good", dir+"/absent").want(t, 1, "absent")
-	hbmr(t, nil, "hfile", "check", dir+"/_*").want(t, 1, "no file matches")
+	hbmr(t, nil, "hfile", "check", dir+"/_*").want(t, 1, "no input at")
 	hbmr(t, nil, "hfile", "check", dir).want(t, 1, "is a folder", dir+"/*")
 	hbmr(t, nil, "hfile", "check").want(t, 2)
 	hbmr(t, nil, "hfile").want(t, 2, "info, dump or check")
