@@ -1,0 +1,193 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tsuna/gohbase/pb"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/schema"
+	"github.com/hbmr/hbmr/storage"
+)
+
+var (
+	regionFolder = regexp.MustCompile(`^[0-9a-f]+$`)
+	editsFile    = regexp.MustCompile(`^-?[0-9]+$`)
+)
+
+// LoadStopped reads a table's folders in the root of a cluster that was stopped
+// cleanly. The cluster's WALs are under walRoot, which is usually root too.
+func LoadStopped(ctx context.Context, root, walRoot storage.Path, name schema.TableName) (_ *Table, err error) {
+	if name.System() {
+		return nil, fmt.Errorf("%s is one of HBase's own tables, which only a running cluster can read", name)
+	}
+	s := stopped{Table: &Table{Root: root}, walRoot: walRoot, folder: root.Join("data", name.Namespace, name.Qualifier)}
+	if err := s.load(ctx, name); err != nil {
+		return nil, fmt.Errorf("read the files of %s: %w", name, err)
+	}
+	return s.Table, nil
+}
+
+type stopped struct {
+	*Table
+	walRoot, folder storage.Path
+}
+
+func (s stopped) load(ctx context.Context, name schema.TableName) (err error) {
+	if s.Schema, err = s.readSchema(ctx); err != nil {
+		return err
+	}
+	s.Schema.Name = name // the folder decides, as it does for the files
+	if err := s.checkWALs(ctx); err != nil {
+		return err
+	}
+	if s.ClusterID, err = clusterID(ctx, s.Root); err != nil {
+		return err
+	}
+	regions, err := s.servingRegions(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.setRegions(regions); err != nil {
+		return fmt.Errorf("%s: %w; the table needs HBCK2", s.folder, err)
+	}
+	return inParallel(ctx, len(regions), func(ctx context.Context, i int) error { return s.readRegion(ctx, regions[i]) })
+}
+
+func inParallel(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(fileCalls)
+	for i := range n {
+		group.Go(func() error { return do(ctx, i) })
+	}
+	return group.Wait()
+}
+
+// readSchema takes the newest descriptor that was written to its end.
+func (s stopped) readSchema(ctx context.Context) (*schema.Table, error) {
+	entries, err := list(ctx, s.folder.Join(".tabledesc"))
+	if err != nil {
+		return nil, err
+	}
+	err = fmt.Errorf("there is no table in %s; check the name, and add --snapshot if it is a snapshot's", s.folder)
+	for _, entry := range slices.Backward(entries) {
+		rest, isDescriptor := strings.CutPrefix(entry.Path.Base(), ".tableinfo")
+		if !isDescriptor {
+			continue
+		}
+		if parts := strings.Split(rest, "."); len(parts) == 3 && parts[2] != fmt.Sprint(entry.Size) { // .SEQUENCE.LENGTH
+			err = fmt.Errorf("%s %w: it has %d bytes", entry.Path, errDamaged, entry.Size)
+			continue
+		}
+		var descriptor pb.TableSchema
+		if err := readMessage(ctx, entry.Path, &descriptor); err != nil {
+			return nil, err
+		}
+		return hbase.SchemaOf(&descriptor), nil
+	}
+	return nil, err
+}
+
+// checkWALs relies on a region server moving its WALs to oldWALs when it stops
+// cleanly. One that runs always has a WAL.
+func (s stopped) checkWALs(ctx context.Context) error {
+	servers, err := list(ctx, s.walRoot.Join("WALs"))
+	if err != nil {
+		return err
+	}
+	for _, server := range servers {
+		if !server.IsDir() {
+			continue
+		}
+		logs, err := list(ctx, server.Path)
+		if err != nil {
+			return err
+		}
+		if len(logs) > 0 {
+			return unflushed(server.Path)
+		}
+	}
+	return nil
+}
+
+func unflushed(path storage.Path) error {
+	return fmt.Errorf("%s may hold unflushed edits, so the cluster is running or did not stop cleanly; "+
+		"use --direct on a running cluster, or start it and stop it cleanly", path)
+}
+
+// servingRegions leaves out the parents of splits and merges, which stay on
+// disk for a while. Their .regioninfo does not say so, but a region's id is
+// always above its parents'.
+func (s stopped) servingRegions(ctx context.Context) ([]Region, error) {
+	entries, err := list(ctx, s.folder)
+	if err != nil {
+		return nil, err
+	}
+	entries = slices.DeleteFunc(entries, func(e storage.Info) bool { return !e.IsDir() || !regionFolder.MatchString(e.Path.Base()) })
+	infos := make([]*pb.RegionInfo, len(entries))
+	err = inParallel(ctx, len(entries), func(ctx context.Context, i int) (err error) {
+		infos[i], err = s.readRegionInfo(ctx, entries[i].Path)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	var found []datedRegion
+	for i, info := range infos {
+		if info != nil && !info.GetSplit() {
+			found = append(found, datedRegion{newRegion(entries[i].Path.Base(), info), info.GetRegionId()})
+		}
+	}
+	return newest(found), nil
+}
+
+// readRegionInfo returns nil for the remains of a region, with no family left.
+func (s stopped) readRegionInfo(ctx context.Context, folder storage.Path) (*pb.RegionInfo, error) {
+	path := folder.Join(".regioninfo")
+	content, err := readMarked(ctx, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		entries, listErr := list(ctx, folder)
+		if listErr == nil && !slices.ContainsFunc(entries, func(e storage.Info) bool {
+			return slices.Contains(s.Schema.FamilyNames(), e.Path.Base())
+		}) {
+			return nil, nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	content, _ = protowire.ConsumeBytes(content) // a bad length leaves none, which decode refuses
+	info := &pb.RegionInfo{}
+	return info, decode(path, content, info)
+}
+
+func (s stopped) readRegion(ctx context.Context, region Region) error {
+	name := s.Schema.Name
+	for _, folder := range slices.Compact([]storage.Path{s.Root, s.walRoot}) {
+		edits, err := list(ctx, folder.Join("data", name.Namespace, name.Qualifier, region.Name, "recovered.edits"))
+		if err != nil {
+			return err
+		}
+		for _, file := range edits {
+			if editsFile.MatchString(file.Path.Base()) && file.Size > 0 {
+				return unflushed(file.Path)
+			}
+		}
+	}
+	for _, family := range s.Schema.Families {
+		files, err := s.readStore(ctx, region.Name, family)
+		if err != nil {
+			return err
+		}
+		region.Stores[family.Name] = files
+	}
+	return nil
+}
