@@ -46,6 +46,8 @@ type Info struct {
 	// Created is zero if the file does not say, and BulkLoadTime unless the file
 	// was written for a bulk load.
 	Created, BulkLoadTime time.Time
+	// Replaces names the store files from which a compaction made this one.
+	Replaces []string
 	// FileInfo holds every entry of the file info block as it is stored.
 	FileInfo map[string][]byte
 }
@@ -70,6 +72,7 @@ const (
 	maxSequenceIDName    = "MAX_SEQ_ID_KEY"
 	bulkLoadTimeName     = "BULKLOAD_TIMESTAMP"
 	bulkLoadTaskName     = "BULKLOAD_SOURCE_TASK"
+	replacesName         = "COMPACTION_EVENT_KEY"
 	majorCompactionName  = "MAJOR_COMPACTION_KEY"
 	excludeFromMinorName = "EXCLUDE_FROM_MINOR_COMPACTION"
 
@@ -138,6 +141,15 @@ func (info *Info) parseFileInfo(content []byte, offset int64) error {
 		malformed = lastKeyName
 	} else if info.Cells > 0 {
 		info.LastKey = lastKey
+	}
+	if message, found := bytes.CutPrefix(entries[replacesName], []byte(protobufMagic)); found {
+		c := cursor{rest: message}
+		for field := range c.protoFields {
+			info.Replaces = append(info.Replaces, string(field.bytes))
+		}
+		if c.failed {
+			malformed = replacesName
+		}
 	}
 	if malformed != "" {
 		return damage(offset, "the file info's %s is malformed", malformed)

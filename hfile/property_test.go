@@ -108,6 +108,32 @@ func TestRangesAndSeeksMatchASortedList(t *testing.T) {
 	})
 }
 
+func TestNextRowMatchesNext(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		cells := drawCells(t)
+		if rapid.Bool().Draw(t, "plain") {
+			cells = loadCells(200)
+		}
+		rows := cell.Range{Stop: drawKey(t, 0, "stop")}
+		s := open(t, write(t, drawOptions(t), cells)).Scan(rows)
+		cells = slices.DeleteFunc(cells, func(c cell.Cell) bool { return !rows.Contains(c.Row()) })
+		for more := s.Next(); more || len(cells) > 0; {
+			if !more || len(cells) == 0 || !bytes.Equal(s.Cell(), cells[0]) {
+				t.Fatalf("with %d cells left, the scanner has one: %t, and the error %v", len(cells), more, s.Err())
+			}
+			if rapid.Bool().Draw(t, "by cell") {
+				more, cells = s.Next(), cells[1:]
+				continue
+			}
+			for row := cells[0].Row(); len(cells) > 0 && bytes.Equal(cells[0].Row(), row); {
+				cells = cells[1:]
+			}
+			more = s.NextRow()
+		}
+		must(t, s.Err())
+	})
+}
+
 func TestAppendOrdersAsCompareDoes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		a := drawFields(t)

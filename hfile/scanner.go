@@ -35,6 +35,8 @@ type Scanner struct {
 	next    int64
 	// end is where the blocks that may hold the range end.
 	end int64
+	// stopsFrom is an offset before which no block reaches the range's end.
+	stopsFrom int64
 	// ahead is how far the next read goes. A seek makes it small, since it may
 	// be for one cell, and it doubles with each block from there.
 	ahead int64
@@ -43,6 +45,8 @@ type Scanner struct {
 	positioned, held bool
 	done             bool
 	err              error
+	// leaving is a copy of the row that NextRow leaves.
+	leaving []byte
 }
 
 // Scan returns a scanner over the cells of these rows. It reads only the blocks
@@ -81,7 +85,24 @@ func (s *Scanner) Next() bool {
 	} else if !s.advance() {
 		return false
 	}
-	s.done = len(s.rows.Stop) > 0 && !s.rows.StopsAfter(s.decoder.cell.Row())
+	return s.inRange()
+}
+
+// NextRow moves from the cell that Next or NextRow gave to the first of a later
+// row. It is like calls of Next, but spares the rebuilding of the cells between.
+func (s *Scanner) NextRow() bool {
+	s.leaving = append(s.leaving[:0], s.decoder.cell.Row()...)
+	for s.decoder.takeUsual(true) && s.inRange() || s.Next() {
+		if !bytes.Equal(s.decoder.cell.Row(), s.leaving) {
+			return true
+		}
+	}
+	return false
+}
+
+// inRange ends the scan if the current cell lies past the scanner's rows.
+func (s *Scanner) inRange() bool {
+	s.done = len(s.rows.Stop) > 0 && s.next >= s.stopsFrom && !s.rows.StopsAfter(s.decoder.cell.Row())
 	return !s.done
 }
 
@@ -123,7 +144,7 @@ func (s *Scanner) begin() bool {
 		if err != nil {
 			return s.stop(err)
 		}
-		s.end = last.Offset + int64(last.Size)
+		s.stopsFrom, s.end = last.Offset, last.Offset+int64(last.Size)
 	}
 	if len(s.rows.Start) > 0 {
 		return s.seek(s.startKey())
@@ -159,6 +180,9 @@ func (s *Scanner) seek(key cell.Key) bool {
 
 // advance decodes the next cell of the file.
 func (s *Scanner) advance() bool {
+	if s.positioned && s.decoder.takeUsual(false) {
+		return true
+	}
 	if !s.decoder.more() && !s.nextBlock() {
 		return false
 	}

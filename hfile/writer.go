@@ -138,6 +138,9 @@ func (w *Writer) count(p *parts) {
 	w.valueBytes += int64(len(p.value))
 	w.maxTagsLength = max(w.maxTagsLength, len(p.tags))
 	w.minTimestamp, w.maxTimestamp = min(w.minTimestamp, timestamp), max(w.maxTimestamp, timestamp)
+	if p.kind == cell.DeleteColumn || p.kind == cell.DeleteFamily {
+		w.minTimestamp = 0 // or a scan of earlier times would skip the file, and show what it deletes
+	}
 	if p.kind == cell.Put {
 		w.earliestPut = min(w.earliestPut, timestamp)
 	} else if isFamilyMarker(p.kind) {

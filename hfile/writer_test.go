@@ -33,7 +33,7 @@ func TestInfoDescribesWhatWasWritten(t *testing.T) {
 		{"first key", info.FirstKey, cells[0].Key()}, {"last key", info.LastKey, marker.Key()},
 		{"compression", info.Compression, "LZ4"}, {"encoding", info.Encoding, "DIFF"},
 		{"Bloom", info.Bloom, "ROWPREFIX_FIXED_LENGTH"}, {"prefix", info.BloomPrefixLength, 5},
-		{"oldest", info.MinTimestamp, 7}, {"newest", info.MaxTimestamp, 9000}, {"markers", info.FamilyMarkers, 1},
+		{"oldest, as a marker reaches back", info.MinTimestamp, 0}, {"newest", info.MaxTimestamp, 9000}, {"markers", info.FamilyMarkers, 1},
 		{"sequence id", info.MaxSequenceID, -1}, {"bulk load", info.BulkLoadTime, now.UTC()},
 		{"task", string(info.FileInfo["BULKLOAD_SOURCE_TASK"]), "task 7"},
 		{"minor compaction", info.FileInfo["EXCLUDE_FROM_MINOR_COMPACTION"], []byte{0xFF}},

@@ -1,0 +1,145 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/schema"
+)
+
+// rules decide which cells a scan returns. They are shown each cell in order,
+// and told where rows and columns start.
+type rules struct {
+	raw        bool
+	qualifiers [][]byte // ascending
+	time       cell.TimeRange
+	// markerTime holds the markers that count.
+	markerTime cell.TimeRange
+	// A version before oldest has outlived the family's time to live.
+	now, oldest              int64
+	minVersions, maxVersions int
+
+	// The family's markers in this row.
+	familyDeleted   bool
+	familyDeletedAt int64
+	deletedVersions []int64 // descending
+
+	column columnState
+}
+
+type columnState struct {
+	// closed says that no further version is returned. Markers are still read,
+	// since the family's lie among the versions of the empty qualifier.
+	closed   bool
+	versions int
+	// last is the cell returned last, or the marker of a version.
+	lastType      cell.Type
+	lastTimestamp int64
+}
+
+func newRules(family schema.Family, query Query) rules {
+	r := rules{
+		raw: query.Raw, time: query.Time, markerTime: query.Time,
+		qualifiers: slices.SortedFunc(slices.Values(query.Qualifiers), bytes.Compare),
+		now:        query.Now, oldest: math.MinInt64,
+		minVersions: family.MinVersions(), maxVersions: family.Versions(),
+	}
+	if query.Versions > 0 {
+		r.maxVersions = min(r.maxVersions, query.Versions)
+	}
+	if !family.KeepsDeletedCells() {
+		r.markerTime.End = 0 // a delete then changes the past too
+	}
+	if ttl := family.TTL(); ttl != schema.Forever && !query.Raw {
+		r.oldest = query.Now - ttl.Milliseconds()
+	}
+	return r
+}
+
+// needs reports whether a file with these timestamps can affect the result.
+// Markers that reach back in time are no exception: a file that has one states
+// 0 as its least timestamp.
+func (r *rules) needs(least, greatest int64) bool {
+	return greatest >= r.time.Start && (r.time.End == 0 || least < r.time.End) &&
+		(greatest >= r.oldest || r.minVersions > 0)
+}
+
+func (r *rules) startRow() { r.familyDeleted, r.deletedVersions = false, r.deletedVersions[:0] }
+
+func (r *rules) startColumn(key cell.Key) {
+	r.column = columnState{closed: len(r.qualifiers) > 0 && !r.names(key)}
+}
+
+func (r *rules) names(key cell.Key) bool {
+	_, found := slices.BinarySearchFunc(r.qualifiers, key.Qualifier(), bytes.Compare)
+	return found
+}
+
+// admit reports whether the scan returns c, whose key is given.
+func (r *rules) admit(c cell.Cell, key cell.Key) bool {
+	timestamp, kind, column := key.Timestamp(), key.Type(), &r.column
+	if tags := c.Tags(); len(tags) > 0 && r.expired(tags, timestamp) {
+		return false
+	}
+	if r.raw {
+		repeated := kind == column.lastType && timestamp == column.lastTimestamp
+		column.lastType, column.lastTimestamp = kind, timestamp
+		return !repeated && r.time.Contains(timestamp)
+	}
+	if kind != cell.Put {
+		r.noteMarker(kind, timestamp)
+		return false
+	}
+	if column.closed || column.lastType != 0 && timestamp == column.lastTimestamp || !r.time.Contains(timestamp) ||
+		r.familyDeleted && timestamp <= r.familyDeletedAt || len(r.deletedVersions) > 0 && r.versionDeleted(timestamp) {
+		return false
+	}
+	column.versions++
+	column.lastType, column.lastTimestamp = kind, timestamp
+	column.closed = column.versions >= r.maxVersions
+	if timestamp >= r.oldest {
+		return true
+	}
+	column.closed = column.closed || column.versions >= r.minVersions
+	// Where a scan names columns, HBase returns the version that closes one, even
+	// if MIN_VERSIONS newer ones came before it.
+	return column.versions <= r.minVersions || len(r.qualifiers) > 0 && r.minVersions > 0
+}
+
+func (r *rules) noteMarker(kind cell.Type, timestamp int64) {
+	if !r.markerTime.Contains(timestamp) {
+		return
+	}
+	switch kind {
+	case cell.Delete:
+		r.column.lastType, r.column.lastTimestamp = kind, timestamp
+	case cell.DeleteColumn:
+		r.column.closed = true
+	case cell.DeleteFamilyVersion:
+		r.deletedVersions = append(r.deletedVersions, timestamp)
+	case cell.DeleteFamily:
+		if !r.familyDeleted || timestamp > r.familyDeletedAt {
+			r.familyDeleted, r.familyDeletedAt = true, timestamp
+		}
+	}
+}
+
+func (r *rules) versionDeleted(timestamp int64) bool {
+	_, found := slices.BinarySearchFunc(r.deletedVersions, timestamp, func(a, b int64) int { return cmp.Compare(b, a) })
+	return found
+}
+
+// expired reports whether a cell has outlived a time to live of its own. The sum
+// overflows as it does in HBase.
+func (r *rules) expired(tags cell.Tags, timestamp int64) bool {
+	for kind, payload := range tags.All() {
+		if kind == cell.TagTTL && len(payload) == 8 {
+			return timestamp+int64(binary.BigEndian.Uint64(payload)) < r.now
+		}
+	}
+	return false
+}

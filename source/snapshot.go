@@ -1,0 +1,152 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/snapshot"
+	"github.com/hbmr/hbmr/internal/store"
+	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/schema"
+)
+
+// All open files of a job share readAheadBudget, each within these bounds.
+const (
+	readAheadBudget = 48 << 20
+	minReadAhead    = 64 << 10
+	maxReadAhead    = 4 << 20
+)
+
+// snapshotCells returns a source of the selected cells, read from a table's files.
+// With rowKeysOnly it has at least one cell of each row, perhaps without values.
+func snapshotCells(table *snapshot.Table, selection Selection, rowKeysOnly bool) mapreduce.Source {
+	// Markers and the user's filter need more than a row's first cell.
+	scan := &snapshotScan{
+		Selection: selection, table: table, now: time.Now(),
+		rowKeysOnly: rowKeysOnly && !selection.Raw && selection.Filter == nil,
+	}
+	scan.Within(selection.Filter.Rows())
+	after := Selection{Sample: selection.Sample}
+	// A filter sees all versions that the family keeps, and the limit counts those that pass.
+	if selection.Filter != nil || selection.Raw {
+		after.Filter, after.Versions, scan.Versions = selection.Filter, selection.Versions, 0
+	}
+	cells := Select(scan, after)
+	// As on a server, a filter sees the reference to a MOB value, not the value.
+	if !rowKeysOnly && slices.ContainsFunc(scan.families(), hasMOB) {
+		return mobValues{Source: cells, table: table}
+	}
+	return cells
+}
+
+// snapshotScan applies all of a selection but its filter and sample.
+type snapshotScan struct {
+	Selection
+	table       *snapshot.Table
+	rowKeysOnly bool
+	// now is the one time by which the whole job's cells expire.
+	now     time.Time
+	workers int
+}
+
+// families returns the selected families in the order of their cells.
+func (s *snapshotScan) families() []schema.Family {
+	families := slices.DeleteFunc(slices.Clone(s.table.Schema.Families), func(f schema.Family) bool {
+		return len(s.Columns) > 0 && !slices.ContainsFunc(s.Columns, func(c schema.Column) bool { return c.Family == f.Name })
+	})
+	slices.SortFunc(families, func(a, b schema.Family) int { return strings.Compare(a.Name, b.Name) })
+	return families
+}
+
+// qualifiers returns a family's selected columns, or none for all.
+func (s *snapshotScan) qualifiers(family string) (qualifiers [][]byte) {
+	for _, column := range s.Columns {
+		if column.Family != family {
+			continue
+		}
+		if column.Qualifier == nil {
+			return nil
+		}
+		qualifiers = append(qualifiers, column.Qualifier)
+	}
+	return qualifiers
+}
+
+func (s *snapshotScan) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
+	plan := mapreduce.Plan{
+		Keys: s.rows(),
+		Traits: mapreduce.Traits{
+			Order: mapreduce.Sorted, Markers: s.Raw, Families: s.table.Schema.FamilyNames(), Schema: s.table.Schema,
+			SplitPoints: s.table.Borders(), ClusterID: s.table.ClusterID,
+		},
+	}
+	err := s.narrow(&plan.Traits)
+	if err != nil {
+		return plan, err
+	}
+	if err := s.check(); err != nil {
+		return plan, err
+	}
+	s.workers = settings.Workers(0)
+	plan.Splits, err = s.split(ctx, plan.Keys, settings)
+	return plan, err
+}
+
+// check refuses what would not give a server's answer.
+func (s *snapshotScan) check() error {
+	if len(s.Authorizations) > 0 {
+		return errors.New("only a region server enforces visibility labels; read the live table, or give no authorizations to read every cell")
+	}
+	if err := s.checkRaw(); err != nil {
+		return err
+	}
+	for _, family := range s.families() {
+		if err := store.Check(family, s.Raw); err != nil {
+			return fmt.Errorf("table %s: %w; read the live table, or leave that family out", s.table.Schema.Name, err)
+		}
+	}
+	return nil
+}
+
+// checkRaw refuses a raw scan that names columns, as a server does.
+func (s *Selection) checkRaw() error {
+	if s.Raw && slices.ContainsFunc(s.Columns, func(c schema.Column) bool { return c.Qualifier != nil }) {
+		return errors.New("HBase reads delete markers by family only; name families, not columns")
+	}
+	return nil
+}
+
+func (s *snapshotScan) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) (err error) {
+	rows, regions := task.Split.Keys, s.table.Regions
+	region := regions[sort.Search(len(regions), func(i int) bool { return regions[i].Rows.StopsAfter(rows.Start) })]
+	families := s.families()
+	files, err := openRegion(ctx, region, families)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, files.close()) }()
+
+	query := store.Query{
+		Rows: rows, Time: s.Time, Versions: s.Versions, Raw: s.Raw, Now: s.now.UnixMilli(),
+		ReadAhead: min(max(readAheadBudget/max(1, s.workers*len(files.handles)), minReadAhead), maxReadAhead),
+	}
+	scanners := make([]*store.Scanner, len(families))
+	for i, family := range families {
+		query.Qualifiers = s.qualifiers(family.Name)
+		scanners[i] = store.NewScanner(family, files.stores[i], query)
+	}
+	read := store.ReadRows
+	if s.rowKeysOnly {
+		read = store.ReadRowKeys
+	}
+	return read(scanners, func(batch cell.Batch) error {
+		task.SetProgress(min(1, float64(files.bytesRead.Load())/float64(task.Split.Size+1)))
+		return emit(batch)
+	})
+}
