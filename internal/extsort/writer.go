@@ -82,9 +82,9 @@ func (w *Writer) Add(cells cell.Block) error {
 				b.slack += recordHeaderSize + len(row)
 			}
 		}
-		records := p.appendHead(b.records, len(payload))
-		w.last.column, w.last.age, w.last.kind = records[len(records)-len(p.column):], p.age, p.kind
-		b.records = append(records, payload...)
+		b.records = p.appendHead(b.records, len(payload))
+		w.last.column, w.last.age, w.last.kind = b.records[len(b.records)-len(p.column):], p.age, p.kind
+		b.records = append(b.records, payload...)
 		setCellsLength(b.records[w.recordAt:], len(b.records)-w.cellsAt)
 		b.cellBytes += int64(len(c))
 	}
