@@ -31,13 +31,16 @@ func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 	}
 	cells := source.Select(options.From.Cells(), source.Selection{Filter: options.Keep})
 	cells = source.RenameFamilies(cells, options.Renames, options.To.Allow)
-	options.To.Write.Origin = options.From.Client.ID()
+	if options.From.Client != nil { // only a table of the present is known to have these cells
+		options.To.Write.Origin = options.From.Client.ID()
+	}
 	return mapreduce.Run(ctx, cells, options.To.Sink(options.Settings), options.Settings)
 }
 
-// readsWhatItWrites leaves room for one family to be copied to another in the same table.
+// readsWhatItWrites leaves room for one family to be copied to another in the
+// same table, and for a snapshot to be restored into its own.
 func (o *Options) readsWhatItWrites() bool {
-	if o.From.Client.ID() != o.To.Client.ID() || o.From.Name != o.To.Name || o.To.HFileOutput != nil {
+	if o.From.Client == nil || o.From.Client.ID() != o.To.Client.ID() || o.From.Name != o.To.Name || o.To.HFileOutput != nil {
 		return false
 	}
 	return len(o.From.Columns) == 0 || slices.ContainsFunc(o.From.Columns, func(read schema.Column) bool {

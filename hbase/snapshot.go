@@ -3,6 +3,7 @@ package hbase
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/tsuna/gohbase/pb"
@@ -16,28 +17,39 @@ import (
 func SchemaOf(message *pb.TableSchema) *schema.Table { return tableSchema(message) }
 
 // TakeSnapshot flushes a table and returns once its snapshot is whole. The
-// master deletes the snapshot after ttl; 0 leaves that to the cluster's default.
-// After an error the master may still finish it.
-func (c *Client) TakeSnapshot(ctx context.Context, name string, table schema.TableName, ttl time.Duration) error {
-	info := &pb2.SnapshotInfo{Name: &name, Table: new(table.String()), TtlSeconds: new(int64(ttl.Seconds()))}
-	// Without a nonce every master takes the snapshot in the same, older way.
-	err := c.callMaster(ctx, "Snapshot", &pb2.SnapshotRequest{Snapshot: info}, &pb2.Empty{})
-	if err == nil {
-		err = c.AwaitSnapshot(ctx, name, table)
+// master deletes the snapshot after ttl. If ctx ends, it may still finish it.
+func (c *Client) TakeSnapshot(ctx context.Context, name string, table schema.TableName, ttl time.Duration) (err error) {
+	// A region that moves or splits meanwhile fails the snapshot.
+	const attempts = 3
+	request := &pb2.SnapshotRequest{Snapshot: &pb2.SnapshotInfo{Name: &name, Table: new(table.String()), TtlSeconds: new(int64(ttl.Seconds()))}}
+	for attempt := 1; ; attempt++ {
+		if err = c.startSnapshot(ctx, request); err != nil {
+			break
+		}
+		err = poll(ctx, func(ctx context.Context) (bool, error) {
+			var state pb.IsSnapshotDoneResponse
+			err := c.callMaster(ctx, "IsSnapshotDone", request, &state)
+			return state.GetDone(), err
+		})
+		if err == nil {
+			return nil
+		}
+		if !rpc.Threw(err, "HBaseSnapshotException") || attempt == attempts || sleep(ctx, time.Second) != nil {
+			break
+		}
 	}
-	if err != nil {
-		return fmt.Errorf("take a snapshot of %s: %w", table, err)
-	}
-	return nil
+	return fmt.Errorf("take a snapshot of %s: %w", table, err)
 }
 
-// AwaitSnapshot returns once the master has finished a snapshot.
-func (c *Client) AwaitSnapshot(ctx context.Context, name string, table schema.TableName) error {
-	request := &pb2.SnapshotRequest{Snapshot: &pb2.SnapshotInfo{Name: &name, Table: new(table.String())}}
+// startSnapshot waits its turn, since a table has one snapshot taken at a time.
+// The request has no nonce, so that every master answers it in the same way.
+func (c *Client) startSnapshot(ctx context.Context, request *pb2.SnapshotRequest) error {
 	return poll(ctx, func(ctx context.Context) (bool, error) {
-		var state pb.IsSnapshotDoneResponse
-		err := c.callMaster(ctx, "IsSnapshotDone", request, &state)
-		return state.GetDone(), err
+		err := c.callMaster(ctx, "Snapshot", request, &pb2.Empty{})
+		if rpc.Threw(err, "SnapshotCreationException") && strings.Contains(err.Error(), "Rejected taking") {
+			return false, sleep(ctx, 100*time.Millisecond)
+		}
+		return err == nil, err
 	})
 }
 

@@ -3,7 +3,6 @@ package source
 import (
 	"bytes"
 	"context"
-	"errors"
 	"slices"
 	"sort"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/internal/filter"
+	"github.com/hbmr/hbmr/internal/snapshot"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/schema"
 )
@@ -26,13 +26,22 @@ const cutTimeout = 10 * time.Second
 
 // Table is the part of a table that a job reads.
 type Table struct {
+	// Client is the cluster that serves the table. It is nil for a table of the
+	// past: an existing snapshot, or that of a stopped cluster.
 	Client *hbase.Client
 	Name   schema.TableName
 	Selection
+
+	// files, if set, are read in place of the region servers.
+	files     *snapshot.Table
+	temporary *snapshot.Temporary
 }
 
-// Cells returns a source of the selected cells, read through region servers.
+// Cells returns a source of the selected cells.
 func (t Table) Cells() mapreduce.Source {
+	if t.files != nil {
+		return snapshotCells(t.files, t.Selection, false)
+	}
 	scan := &tableScan{Table: t}
 	ours := Selection{Sample: t.Sample}
 	scan.Within(t.Filter.Rows())
@@ -49,6 +58,9 @@ func (t Table) Cells() mapreduce.Source {
 // RowKeys returns a source with at least one cell of each selected row, and
 // perhaps without values. That is the cheapest way to count.
 func (t Table) RowKeys() mapreduce.Source {
+	if t.files != nil {
+		return snapshotCells(t.files, t.Selection, true)
+	}
 	// Markers and the user's filter need more than a row's first cell.
 	if t.Raw || t.Filter != nil {
 		return t.Cells()
@@ -60,8 +72,8 @@ func (t Table) RowKeys() mapreduce.Source {
 type tableScan struct{ Table }
 
 func (t *tableScan) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
-	if t.Raw && slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return c.Qualifier != nil }) {
-		return mapreduce.Plan{}, errors.New("HBase reads delete markers by family only; name families, not columns")
+	if err := t.checkRaw(); err != nil {
+		return mapreduce.Plan{}, err
 	}
 	regions, err := t.Client.Regions(ctx, t.Name)
 	if err != nil {

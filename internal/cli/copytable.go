@@ -9,6 +9,7 @@ import (
 
 	"github.com/hbmr/hbmr/copytable"
 	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/schema"
 )
 
 type copyTableCommand struct {
@@ -28,6 +29,7 @@ func newCopyTable(a *app) *cobra.Command {
 A missing target is created. Nothing is deleted on the target unless --all.cells copies delete markers.`,
 		Example: `  hbmr copytable shop:orders --new.name shop:orders_copy
   hbmr copytable shop:orders --peer.adr zk1,zk2:2181:/hbase --starttime 24h --all.cells
+  hbmr copytable orders-monday --snapshot --new.name shop:orders_monday --bulkload
   hbmr copytable shop:orders --new.name archive --families d:old --dry-run`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error { return c.run(command.Context(), a, args[0]) },
@@ -66,9 +68,11 @@ func (c *copyTableCommand) run(ctx context.Context, a *app, table string) error 
 	if peer == nil && c.newName == "" && c.target.hfileOutput == "" {
 		return usagef("name the target with --new.name, --peer.adr or both")
 	}
-	newName, err := tableArgument(cmp.Or(c.newName, table))
-	if err != nil {
-		return err
+	var newName schema.TableName
+	if c.newName != "" {
+		if newName, err = tableArgument(c.newName); err != nil {
+			return err
+		}
 	}
 	settings, err := c.job.settings(a)
 	if err != nil {
@@ -79,13 +83,14 @@ func (c *copyTableCommand) run(ctx context.Context, a *app, table string) error 
 	if options.From, err = a.sourceTable(ctx, table, &c.cells); err != nil {
 		return err
 	}
+	defer options.From.Close()
 	client := options.From.Client
-	if peer != nil {
-		if client, err = a.connect(ctx, peer); err != nil {
+	if peer != nil || client == nil {
+		if client, err = a.connect(ctx, cmp.Or(peer, a.config)); err != nil {
 			return err
 		}
 	}
-	if options.To, err = c.target.table(a, client, newName); err != nil {
+	if options.To, err = c.target.table(a, client, cmp.Or(newName, options.From.Name)); err != nil {
 		return err
 	}
 	keys.apply(&options.To)

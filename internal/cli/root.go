@@ -86,6 +86,8 @@ Exit codes: 0 done; 1 failed; 2 wrong usage; 3 done, with rejected input;
 		newExport(a),
 		newImport(a),
 		newImportTSV(a),
+		newWALPlayer(a),
+		newExportSnapshot(a),
 		newTables(a),
 		newHFile(a),
 	)

@@ -30,6 +30,7 @@ func newRowCounter(a *app) *cobra.Command {
 		Short: "Count a table's rows",
 		Long:  "Count the rows that have any of the columns (FAMILY or FAMILY:QUALIFIER), and print that number.",
 		Example: `  hbmr rowcounter shop:orders
+  hbmr rowcounter shop:orders --direct
   hbmr rowcounter shop:orders d:paid --range 'a,c;x,'
   hbmr rowcounter shop:orders --starttime 24h --min 1 --quiet`,
 		Args: cobra.MinimumNArgs(1),
@@ -98,6 +99,7 @@ func (c *rowCounterCommand) run(ctx context.Context, a *app, args []string) (err
 	if table, err = a.sourceTable(ctx, args[0], &c.cells); err != nil {
 		return err
 	}
+	defer table.Close()
 
 	var result rowcounter.Result
 	err = a.runJob(settings, func(settings mapreduce.Settings) (mapreduce.Report, error) {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -26,9 +25,11 @@ type selectionFlags struct {
 	// families holds the entries of --families. The text after a colon means
 	// something else to each Java tool.
 	families []string
+	files    fileFlags
 }
 
 func (f *selectionFlags) register(a *app, flags *pflag.FlagSet) {
+	f.files.register(flags)
 	for _, key := range []struct {
 		name, help string
 		target     *[]byte
@@ -145,16 +146,4 @@ func parseShare(text string) (float64, error) {
 		return share, nil
 	}
 	return 0, errors.New("write a share such as 1% or 0.01")
-}
-
-// sourceTable checks a table's name and the selection, and then connects.
-func (a *app) sourceTable(ctx context.Context, name string, cells *selectionFlags) (table source.Table, err error) {
-	if table.Name, err = tableArgument(name); err != nil {
-		return table, err
-	}
-	if table.Selection, err = cells.selection(); err != nil {
-		return table, err
-	}
-	table.Client, err = a.connect(ctx, a.config)
-	return table, err
 }

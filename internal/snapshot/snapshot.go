@@ -93,7 +93,7 @@ func (s *Snapshot) load(ctx context.Context, folder storage.Path) (err error) {
 	if err := decode(folder.Join(ManifestFile), s.Manifest, &manifest); err != nil {
 		return err
 	}
-	s.Schema = hbase.SchemaOf(manifest.Schema)
+	s.Schema, s.Taken = hbase.SchemaOf(manifest.Schema), time.UnixMilli(s.info.GetCreatedMs())
 
 	var serving []Region
 	seen := map[string]bool{}

@@ -24,7 +24,8 @@ var (
 )
 
 // LoadStopped reads a table's folders in the root of a cluster that was stopped
-// cleanly. The cluster's WALs are under walRoot, which is usually root too.
+// cleanly. walRoot is its hbase.wal.dir; if that is the zero Path, root must
+// show that it holds the WALs.
 func LoadStopped(ctx context.Context, root, walRoot storage.Path, name schema.TableName) (_ *Table, err error) {
 	if name.System() {
 		return nil, fmt.Errorf("%s is one of HBase's own tables, which only a running cluster can read", name)
@@ -46,6 +47,11 @@ func (s stopped) load(ctx context.Context, name schema.TableName) (err error) {
 		return err
 	}
 	s.Schema.Name = name // the folder decides, as it does for the files
+	if s.walRoot == (storage.Path{}) {
+		if s.walRoot, err = s.Root, s.checkHoldsWALs(ctx); err != nil {
+			return err
+		}
+	}
 	if err := s.checkWALs(ctx); err != nil {
 		return err
 	}
@@ -94,6 +100,16 @@ func (s stopped) readSchema(ctx context.Context) (*schema.Table, error) {
 		return hbase.SchemaOf(&descriptor), nil
 	}
 	return nil, err
+}
+
+func (s stopped) checkHoldsWALs(ctx context.Context) error {
+	for _, name := range []string{"WALs", "oldWALs"} {
+		if _, err := s.Root.Join(name).Stat(ctx); !errors.Is(err, fs.ErrNotExist) {
+			return explain(err)
+		}
+	}
+	return fmt.Errorf("%s has no WALs or oldWALs folder, so nothing shows that its edits were flushed; "+
+		"give their place as -Dhbase.wal.dir=URL, or the root itself if you know that they were", s.Root)
 }
 
 // checkWALs relies on a region server moving its WALs to oldWALs when it stops

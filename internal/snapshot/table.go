@@ -9,6 +9,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tsuna/gohbase/pb"
 
@@ -23,6 +24,8 @@ type Table struct {
 	Schema *schema.Table
 	// ClusterID is the root's hbase.id, or "" if it has none.
 	ClusterID string
+	// Taken is when the snapshot began, and zero for a stopped cluster.
+	Taken time.Time
 	// Regions are those that serve rows, in key order. They tile the key space.
 	Regions []Region
 }

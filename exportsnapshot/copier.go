@@ -1,0 +1,237 @@
+package exportsnapshot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+
+	"golang.org/x/time/rate"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/hfile"
+	"github.com/hbmr/hbmr/internal/snapshot"
+	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/storage"
+)
+
+const (
+	pieceSize = 256 << 10
+	// workers suits a job that waits on stores, and whose S3 writers each hold a few parts.
+	workers = 4
+	// maxFilesPerSplit spreads small files, which cost round trips and not bytes.
+	maxFilesPerSplit = 10
+)
+
+// copier is the job's source. To read a split is to copy its files.
+type copier struct {
+	*Options
+	files  []snapshot.StoreFile
+	byName map[string]snapshot.StoreFile
+	// Each side has its own limit, since reading back goes the other way on a link.
+	sourceLimit, targetLimit *rate.Limiter
+}
+
+func newCopier(options *Options, files []snapshot.StoreFile) *copier {
+	limit := rate.Inf
+	if options.Bandwidth > 0 {
+		limit = rate.Limit(options.Bandwidth)
+	}
+	c := &copier{
+		Options: options, files: files, byName: map[string]snapshot.StoreFile{},
+		sourceLimit: rate.NewLimiter(limit, pieceSize), targetLimit: rate.NewLimiter(limit, pieceSize),
+	}
+	for _, file := range files {
+		c.byName[file.String()] = file
+	}
+	return c
+}
+
+// Plan packs whole files into splits, since no store can write a file in parts.
+func (c *copier) Plan(_ context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
+	var total int64
+	for _, file := range c.files {
+		total += file.Size
+	}
+	limit := settings.SplitSizeFor(total, settings.Workers(workers))
+	var splits []mapreduce.Split
+	for _, file := range c.files {
+		if n := len(splits); n == 0 || splits[n-1].Size+file.Size > limit || len(splits[n-1].Files) == maxFilesPerSplit {
+			splits = append(splits, mapreduce.Split{})
+		}
+		last := &splits[len(splits)-1]
+		last.Files = append(last.Files, mapreduce.FileRange{URL: file.String(), End: file.Size, FileSize: file.Size})
+		last.Size += file.Size
+	}
+	return mapreduce.Plan{Splits: splits, Workers: workers}, nil
+}
+
+func (c *copier) Read(ctx context.Context, task *mapreduce.Task, _ cell.Emit) error {
+	t := &transfer{copier: c, task: task, piece: make([]byte, pieceSize)}
+	for _, file := range task.Split.Files {
+		if err := t.export(ctx, c.byName[file.URL]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// transfer is one attempt at a split.
+type transfer struct {
+	*copier
+	task  *mapreduce.Task
+	piece []byte
+	done  int64 // the bytes of the files that are finished
+}
+
+func (t *transfer) export(ctx context.Context, entry snapshot.StoreFile) error {
+	from, err := entry.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to := entry.Archived(t.To)
+	intact, err := t.keepOrRemove(ctx, from, to)
+	if err != nil {
+		return err
+	}
+	if counters := t.task.Counters; intact {
+		counters.Add(Group, "FILES_SKIPPED", 1)
+		counters.Add(Group, "BYTES_SKIPPED", from.Size())
+	} else {
+		if err := t.copy(ctx, from, to); err != nil {
+			return err
+		}
+		counters.Add(Group, "FILES_COPIED", 1)
+		counters.Add(Group, "BYTES_EXPECTED", from.Size())
+		counters.Add(Group, "BYTES_COPIED", from.Size())
+	}
+	t.done += from.Size()
+	t.progress(0)
+	return nil
+}
+
+// keepOrRemove reports whether to is already a copy of from. It removes a file that is not.
+func (t *transfer) keepOrRemove(ctx context.Context, from *snapshot.File, to storage.Path) (bool, error) {
+	existing, err := to.Stat(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	if existing.Size == from.Size() {
+		if t.SkipChecksums {
+			return true, nil
+		}
+		sum, err := t.pump(ctx, io.Discard, from.Stream(0, from.Size()), t.sourceLimit)
+		if err != nil {
+			return false, err
+		}
+		if same, err := t.matches(ctx, to, from.Size(), sum); same || err != nil {
+			return same, err
+		}
+	}
+	// The file that is there may be the only good one, and other snapshots may need it.
+	if err := checkHFile(from); err != nil {
+		return false, fmt.Errorf("%s differs from %s, and is kept because that fails its check: %w", to, from.Path(), err)
+	}
+	t.Settings.Logger().Warn(fmt.Sprintf("%s is damaged and will be replaced", to))
+	return false, to.Remove(ctx)
+}
+
+func checkHFile(file *snapshot.File) error {
+	reader, err := hfile.Open(file, file.Size())
+	if err != nil {
+		return err
+	}
+	return reader.Check()
+}
+
+func (t *transfer) copy(ctx context.Context, from *snapshot.File, to storage.Path) error {
+	mode := t.Mode
+	if mode == 0 {
+		info, _ := from.Path().Stat(ctx) // a file that has just moved gets the usual mode
+		mode = cmp.Or(info.Mode.Perm(), 0o666)
+	}
+	out, err := to.Create(ctx, mode)
+	if err != nil {
+		return err
+	}
+	defer out.Abort()
+	sum, err := t.pump(ctx, &reporter{Writer: out, transfer: t}, from.Stream(0, from.Size()), t.sourceLimit)
+	if err != nil {
+		return err
+	}
+	if err := out.Commit(); err != nil {
+		return err
+	}
+	if !t.SkipChecksums {
+		if same, err := t.matches(ctx, to, from.Size(), sum); err != nil {
+			return err
+		} else if !same {
+			return errors.Join(fmt.Errorf("%s does not read back as it was written; check that store, and run again", to), to.Remove(ctx))
+		}
+	}
+	return setMode(ctx, to, t.Mode)
+}
+
+// matches reads a file of the target to its end.
+func (t *transfer) matches(ctx context.Context, path storage.Path, size int64, want uint32) (bool, error) {
+	file, err := path.Open(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	sum, err := t.pump(ctx, io.Discard, file.Stream(0, file.Size()), t.targetLimit)
+	return sum == want && file.Size() == size, err
+}
+
+// pump copies a stream within a limit, closes it and returns its checksum. That
+// is CRC-32, since the CRC-32C of an HFile's blocks is part of what it sums.
+func (t *transfer) pump(ctx context.Context, out io.Writer, in io.ReadCloser, limit *rate.Limiter) (sum uint32, _ error) {
+	defer in.Close()
+	for {
+		n, readErr := in.Read(t.piece)
+		if readErr != nil && readErr != io.EOF {
+			return 0, readErr
+		}
+		if err := limit.WaitN(ctx, n); err != nil {
+			return 0, err
+		}
+		sum = crc32.Update(sum, crc32.IEEETable, t.piece[:n])
+		if _, err := out.Write(t.piece[:n]); err != nil || readErr == io.EOF {
+			return sum, err
+		}
+	}
+}
+
+func (t *transfer) progress(partial int64) {
+	t.task.SetProgress(float64(t.done+partial) / float64(max(t.task.Split.Size, 1)))
+}
+
+// reporter shows a large file's progress.
+type reporter struct {
+	io.Writer
+	transfer *transfer
+	written  int64
+}
+
+func (r *reporter) Write(b []byte) (int, error) {
+	r.written += int64(len(b))
+	r.transfer.progress(r.written)
+	return r.Writer.Write(b)
+}
+
+// setMode does nothing for mode 0, or on a store that has no modes.
+func setMode(ctx context.Context, path storage.Path, mode fs.FileMode) error {
+	if mode == 0 {
+		return nil
+	}
+	if err := path.Chmod(ctx, mode); !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,172 @@
+package exportsnapshot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hbmr/hbmr/internal/snapshot"
+	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/storage"
+)
+
+const (
+	// spareSuffix names the copy that stands in while a snapshot is replaced.
+	spareSuffix = ".hbmr-new"
+	// publishTimeout bounds the last step, which an interrupt does not stop.
+	publishTimeout = 2 * time.Minute
+	// fileCalls is how many small calls to a file system run at once.
+	fileCalls = 16
+)
+
+// publisher is the job's sink. It makes the snapshot appear once its files are there.
+type publisher struct {
+	*Options
+	source *snapshot.Snapshot
+}
+
+func (o *Options) finished(name string) storage.Path { return snapshot.Folder(o.To).Join(name) }
+func (o *Options) staged(name string) storage.Path   { return snapshot.Folder(o.To).Join(".tmp", name) }
+
+// exists reports whether a folder holds a snapshot. Its description is written last.
+func exists(ctx context.Context, folder storage.Path) (bool, error) {
+	_, err := folder.Join(snapshot.InfoFile).Stat(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// CheckTarget refuses a Target that is taken, unless Overwrite is set.
+func (o *Options) CheckTarget(ctx context.Context) error {
+	if o.Overwrite {
+		return nil
+	}
+	if found, err := exists(ctx, o.finished(o.Target)); found || err != nil {
+		return cmp.Or(err, o.taken())
+	}
+	if found, err := exists(ctx, o.staged(o.Target)); found || err != nil {
+		return cmp.Or(err, fmt.Errorf("%s belongs to an export that is running or was killed; if none is running, pass --overwrite", o.staged(o.Target)))
+	}
+	return nil
+}
+
+func (o *Options) taken() error {
+	return fmt.Errorf("the snapshot %s exists; pass --overwrite or another --target", o.finished(o.Target))
+}
+
+func (p *publisher) Check(ctx context.Context, _ mapreduce.Traits) (mapreduce.Needs, error) {
+	return mapreduce.Needs{}, p.CheckTarget(ctx)
+}
+
+// Prepare stages the manifest first, which keeps a master at the target from
+// cleaning the HFiles out of its archive as they arrive.
+func (p *publisher) Prepare(ctx context.Context, _ mapreduce.Traits) error {
+	return p.write(ctx, p.staged(p.Target), p.Target)
+}
+
+func (p *publisher) Open(context.Context, *mapreduce.Task) (mapreduce.Writer, error) {
+	return noCells{}, nil
+}
+
+func (p *publisher) Commit(ctx context.Context, _ []mapreduce.Receipt) error {
+	if err := p.checkFiles(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), publishTimeout)
+	defer cancel()
+	switch found, err := exists(ctx, p.finished(p.Target)); {
+	case err != nil:
+		return err
+	case !found:
+		return p.publish(ctx, p.Target)
+	case !p.Overwrite:
+		return p.taken()
+	}
+
+	// No store swaps two folders in one step, so a whole spare covers the gap.
+	spare := p.Target + spareSuffix
+	if err := p.write(ctx, p.staged(spare), spare); err != nil {
+		return err
+	}
+	if err := p.publish(ctx, spare); err != nil {
+		return err
+	}
+	if err := p.publish(ctx, p.Target); err != nil {
+		return fmt.Errorf("%w; the new snapshot is whole under the name %s", err, spare)
+	}
+	return remove(ctx, p.finished(spare))
+}
+
+func (p *publisher) Discard(ctx context.Context) error {
+	return errors.Join(remove(ctx, p.staged(p.Target)), remove(ctx, p.staged(p.Target+spareSuffix)))
+}
+
+// checkFiles looks once more for every file, since a cleaner may have been at work.
+func (p *publisher) checkFiles(ctx context.Context) error {
+	if p.SkipTargetCheck {
+		return nil
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(fileCalls)
+	for _, file := range p.source.Files {
+		group.Go(func() error {
+			info, err := file.Archived(p.To).Stat(ctx)
+			if err == nil && info.Size != file.Size {
+				err = fmt.Errorf("%s has %d bytes and should have %d; run again", info.Path, info.Size, file.Size)
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// publish puts a staged snapshot in the place of whatever has its name.
+func (p *publisher) publish(ctx context.Context, name string) error {
+	if err := remove(ctx, p.finished(name)); err != nil {
+		return err
+	}
+	if err := p.staged(name).Rename(ctx, p.finished(name)); !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	if err := p.write(ctx, p.finished(name), name); err != nil {
+		return err
+	}
+	return remove(ctx, p.staged(name))
+}
+
+// write makes folder hold the snapshot under a name, and nothing else.
+func (p *publisher) write(ctx context.Context, folder storage.Path, name string) error {
+	info, err := p.source.Info(name, !p.ResetTTL)
+	if err != nil {
+		return err
+	}
+	if err := remove(ctx, folder); err != nil {
+		return err
+	}
+	for _, file := range []struct {
+		name    string
+		content []byte
+	}{{snapshot.ManifestFile, p.source.Manifest}, {snapshot.InfoFile, info}} {
+		if err := folder.Join(file.name).WriteFile(ctx, file.content, cmp.Or(p.Mode, 0o666)); err != nil {
+			return err
+		}
+		if err := setMode(ctx, folder.Join(file.name), p.Mode); err != nil {
+			return err
+		}
+	}
+	return setMode(ctx, folder, p.Mode|p.Mode&0o444>>2) // whoever may read may enter
+}
+
+// remove takes the description first, so that half a snapshot is none.
+func remove(ctx context.Context, folder storage.Path) error {
+	if err := folder.Join(snapshot.InfoFile).Remove(ctx); err != nil {
+		return err
+	}
+	return folder.RemoveAll(ctx)
+}
