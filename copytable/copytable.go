@@ -18,9 +18,12 @@ type Options struct {
 	From source.Table
 	To   sink.Table
 	// Keep, if set, filters what From yields, as Java's import.filter.class does.
-	Keep     *hbase.Filter
-	Renames  source.Renames
-	Settings mapreduce.Settings
+	Keep    *hbase.Filter
+	Renames source.Renames
+	// Timestamp, if set, is given to the newest version of each column, and the
+	// older ones are left out.
+	Timestamp *int64
+	Settings  mapreduce.Settings
 }
 
 // Run copies the selected cells with their timestamps and tags. It creates a
@@ -30,6 +33,9 @@ func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 		return mapreduce.Report{}, fmt.Errorf("%s would be copied onto itself; give another --new.name or --peer.adr", options.From.Name)
 	}
 	cells := source.Select(options.From.Cells(), source.Selection{Filter: options.Keep})
+	if options.Timestamp != nil {
+		cells = source.Retime(cells, *options.Timestamp)
+	}
 	cells = source.RenameFamilies(cells, options.Renames, options.To.Allow)
 	if options.From.Client != nil { // only a table of the present is known to have these cells
 		options.To.Write.Origin = options.From.Client.ID()

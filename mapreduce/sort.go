@@ -24,17 +24,36 @@ const (
 // sortAndDeliver runs two stages: the source into the sorter, and the sorter
 // into the sink. Nothing reaches the sink until all input has been read.
 func (j *job) sortAndDeliver(ctx context.Context) (_ []Receipt, err error) {
-	first := j.sourceStage()
-	first.of, first.workers = 2, j.settings.Workers(j.plan.Workers)
-	workers := max(first.workers, j.workers())
-	sorter, err := extsort.New(extsort.Options{
-		Memory: cmp.Or(j.settings.Memory, DefaultMemory), Codec: j.settings.MapOutputCodec,
-		Dir: j.settings.WorkDir, Workers: workers,
-	})
+	sorter, receipts, err := j.sort(ctx, j.workers(), false)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, sorter.Close()) }()
+
+	traits := j.plan.Traits
+	traits.Order = Sorted
+	second := j.sourceStage()
+	second.number, second.of, second.repeatable = 2, 2, true
+	second.splits, traits.SplitPoints = planSorted(sorter.Sample(), cell.Range{}, j.needs, traits.SplitPoints, min(j.workers(), sorter.Workers()))
+	second.read = func(ctx context.Context, task *Task, emit cell.Emit) error {
+		return readSorted(ctx, sorter, task, emit)
+	}
+	delivered, err := j.deliver(ctx, second, traits)
+	return append(receipts, delivered...), err
+}
+
+// sort runs the source into a sorter that has room for so many readers, and seals it.
+func (j *job) sort(ctx context.Context, readers int, keepEqual bool) (*extsort.Sorter, []Receipt, error) {
+	first := j.sourceStage()
+	first.of, first.workers = 2, j.settings.Workers(j.plan.Workers)
+	workers := max(first.workers, readers)
+	sorter, err := extsort.New(extsort.Options{
+		Memory: cmp.Or(j.settings.Memory, DefaultMemory), Codec: j.settings.MapOutputCodec,
+		Dir: j.settings.WorkDir, Workers: workers, KeepEqual: keepEqual,
+	})
+	if err != nil {
+		return nil, nil, err
+	}
 	if sorter.Workers() < workers {
 		first.log.Info(fmt.Sprintf("--memory has room for %d of the %d workers", sorter.Workers(), workers))
 	}
@@ -43,45 +62,38 @@ func (j *job) sortAndDeliver(ctx context.Context) (_ []Receipt, err error) {
 		writer, err := sorter.NewWriter(ctx, task.Index)
 		return sortWriter{writer}, err
 	}
+	var stats extsort.Stats
 	receipts, err := first.work(ctx)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		stats, err = sorter.Seal(ctx)
 	}
-	stats, err := sorter.Seal(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, errors.Join(err, sorter.Close())
 	}
 	// Spills mix the cells of many splits, so they get a receipt of their own.
-	receipts = append(receipts, Receipt{Counters: Counters{{Group, Spills}: stats.Spills, {Group, BytesSpilled}: stats.SpilledBytes}})
-
-	traits := j.plan.Traits
-	traits.Order = Sorted
-	second := j.sourceStage()
-	second.number, second.of, second.repeatable = 2, 2, true
-	second.splits, traits.SplitPoints = planSorted(sorter.Sample(), j.needs, traits.SplitPoints, min(j.workers(), sorter.Workers()))
-	second.read = func(ctx context.Context, task *Task, emit cell.Emit) error {
-		var size int64
-		superseded, err := sorter.Read(ctx, task.Split.Keys, func(batch cell.Batch) error {
-			size += int64(len(batch.Cells))
-			task.SetProgress(min(float64(size)/task.Split.weight(), 1))
-			return emit(batch)
-		})
-		task.Counters.Add(Group, CellsSuperseded, superseded)
-		return err
-	}
-	delivered, err := j.deliver(ctx, second, traits)
-	return append(receipts, delivered...), err
+	return sorter, append(receipts, Receipt{Counters: Counters{{Group, Spills}: stats.Spills, {Group, BytesSpilled}: stats.SpilledBytes}}), nil
 }
 
-// planSorted divides sorted cells for a sink. It also returns the split points
-// for a new table: the given ones or, if the sink has no borders either, even ones.
-func planSorted(sample extsort.Sample, needs Needs, splitPoints [][]byte, workers int) ([]Split, [][]byte) {
+func readSorted(ctx context.Context, sorter *extsort.Sorter, task *Task, emit cell.Emit) error {
+	var size int64
+	superseded, err := sorter.Read(ctx, task.Split.Keys, func(batch cell.Batch) error {
+		size += int64(len(batch.Cells))
+		task.SetProgress(min(float64(size)/task.Split.weight(), 1))
+		return emit(batch)
+	})
+	task.Counters.Add(Group, CellsSuperseded, superseded)
+	return err
+}
+
+// planSorted divides the sorted cells within all for a sink. It also returns the
+// split points for a new table: the given ones or, if the sink has no borders
+// either, even ones.
+func planSorted(sample extsort.Sample, all cell.Range, needs Needs, splitPoints [][]byte, workers int) ([]Split, [][]byte) {
 	const (
 		regionSize = 1 << 30
 		// Each split may become a file, and a smaller one is not worth a worker.
 		smallestPiece = 2 << 20
 	)
-	var all cell.Range
 	total := sample.Size(all)
 	shares := int(min(int64(workers), total/smallestPiece))
 
@@ -93,7 +105,7 @@ func planSorted(sample extsort.Sample, needs Needs, splitPoints [][]byte, worker
 		borders = splitPoints
 	}
 	if needs.Serial {
-		return []Split{{Size: total}}, splitPoints
+		return []Split{{Keys: all, Size: total}}, splitPoints
 	}
 
 	var splits []Split

@@ -33,6 +33,8 @@ func (p Path) Open(ctx context.Context) (*File, error) {
 }
 
 // Size returns the length that the file had when it was opened. Reads stop there.
+// For an HDFS file that is still being written it takes in all synced bytes, and
+// so can exceed Info.Size.
 func (f *File) Size() int64 { return f.content.size() }
 
 // ReadAt implements io.ReaderAt. Each call can cost a request, so use Stream

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"path"
+	"sort"
 	"sync"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -110,7 +112,19 @@ func (s *hdfsStore) open(ctx context.Context, name string) (content, error) {
 		return nil, err
 	}
 	content.status, content.idle = statusOf(cursor.reader), cursor
+	content.length = readableLength(cursor.reader)
 	return content, nil
+}
+
+// readableLength returns the length of a file, with all that a writer who still
+// has it open has synced. The NameNode's figure leaves that out. The library
+// learns it with the block list, and reveals it only by refusing a longer seek.
+func readableLength(reader *hdfs.FileReader) int64 {
+	listed := reader.Stat().Size()
+	return listed + int64(sort.Search(math.MaxInt/2, func(more int) bool {
+		_, err := reader.Seek(listed+int64(more)+1, io.SeekStart)
+		return err != nil
+	}))
 }
 
 func statusOf(reader *hdfs.FileReader) *hdfs.FileStatus {
@@ -125,13 +139,14 @@ type hdfsContent struct {
 	store  *hdfsStore
 	name   string
 	status *hdfs.FileStatus
+	length int64
 
 	mu     sync.Mutex
 	idle   *hdfsCursor
 	closed bool
 }
 
-func (f *hdfsContent) size() int64 { return int64(f.status.GetLength()) }
+func (f *hdfsContent) size() int64 { return f.length }
 
 func (f *hdfsContent) ReadAt(b []byte, offset int64) (int, error) {
 	return readRange(f.ctx, f.openRange, b, offset)
@@ -190,6 +205,10 @@ func (f *hdfsContent) newCursor(ctx context.Context) (*hdfsCursor, error) {
 			return errIsFolder
 		case statusOf(cursor.reader).GetEcPolicy() != nil:
 			return errErasureCoded
+		}
+		// An empty read fetches the block list.
+		if _, err := cursor.reader.Read(nil); err != io.EOF { //nolint:errorlint // a wrapped EOF is a failed call
+			return err
 		}
 		return nil
 	})

@@ -8,16 +8,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hbmr/hbmr/copytable"
+	"github.com/hbmr/hbmr/internal/moment"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/schema"
 )
 
 type copyTableCommand struct {
-	cells   selectionFlags
-	target  targetFlags
-	peer    peerFlags
-	job     jobFlags
-	newName string
+	cells     selectionFlags
+	target    targetFlags
+	peer      peerFlags
+	job       jobFlags
+	newName   string
+	timestamp *int64
 }
 
 func newCopyTable(a *app) *cobra.Command {
@@ -36,6 +38,14 @@ A missing target is created. Nothing is deleted on the target unless --all.cells
 	}
 	flags := command.Flags()
 	flags.StringVar(&c.newName, "new.name", "", "the target `TABLE` (default the source's name)")
+	flags.Func("timestamp", "copy only each column's newest version, and give it this `TIME`, or now", func(text string) error {
+		if text == "now" {
+			text = "0s"
+		}
+		timestamp, err := moment.Parse(text, a.now)
+		c.timestamp = &timestamp
+		return err
+	})
 	c.peer.register(flags)
 	c.cells.register(a, flags)
 	flags.Lookup("families").Usage = "only these families; OLD:NEW renames one (`A,B:C`)"
@@ -79,7 +89,7 @@ func (c *copyTableCommand) run(ctx context.Context, a *app, table string) error 
 		return err
 	}
 
-	options := copytable.Options{Keep: keys.filter, Renames: keys.renames}
+	options := copytable.Options{Keep: keys.filter, Renames: keys.renames, Timestamp: c.timestamp}
 	if options.From, err = a.sourceTable(ctx, table, &c.cells); err != nil {
 		return err
 	}

@@ -38,6 +38,8 @@ type Options struct {
 	Dir string
 	// Workers is how many writers, and later reads, should run at once.
 	Workers int
+	// KeepEqual has reads yield all cells of a key, the later ones first.
+	KeepEqual bool
 }
 
 // Stats says how much of a sort went through the disk.
@@ -47,9 +49,10 @@ type Stats struct {
 
 // Sorter takes cells from writers and, after Seal, yields them in order.
 type Sorter struct {
-	limits limits
-	codec  codec.Codec
-	dir    string
+	limits    limits
+	codec     codec.Codec
+	dir       string
+	keepEqual bool
 	// A writer or a read borrows one of the workspaces from idle.
 	workspaces []*workspace
 	idle       chan *workspace
@@ -100,7 +103,9 @@ func New(options Options) (*Sorter, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--map-output-codec: %w", err)
 	}
-	return newSorter(divide(options.Memory, options.Workers), compression, cmp.Or(options.Dir, os.TempDir())), nil
+	s := newSorter(divide(options.Memory, options.Workers), compression, cmp.Or(options.Dir, os.TempDir()))
+	s.keepEqual = options.KeepEqual
+	return s, nil
 }
 
 func newSorter(limits limits, compression codec.Codec, dir string) *Sorter {

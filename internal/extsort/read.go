@@ -17,7 +17,7 @@ func (s *Sorter) Read(ctx context.Context, keys cell.Range, emit cell.Emit) (sup
 	if err != nil {
 		return 0, err
 	}
-	u := unpacker{order: s.order(), batcher: cell.Batcher{Emit: emit, Cells: space.batch[:0]}}
+	u := unpacker{order: s.order(), keepEqual: s.keepEqual, batcher: cell.Batcher{Emit: emit, Cells: space.batch[:0]}}
 	defer func() {
 		space.batch = u.batcher.Cells
 		s.idle <- space
@@ -34,8 +34,9 @@ func (s *Sorter) runs() []*run { return slices.Concat(s.spilled, s.resident) }
 
 // unpacker turns merged records into batches.
 type unpacker struct {
-	order   order
-	batcher cell.Batcher
+	order     order
+	keepEqual bool
+	batcher   cell.Batcher
 	// last is the key of the last cell kept. It lies in the batch, whose bytes
 	// stay as they are until the next cell is added.
 	last       cell.Key
@@ -61,7 +62,7 @@ func (u *unpacker) take(c *cursor, cells []byte) error {
 			}
 			inRow = true
 		case u.last.Timestamp() == timestamp && u.last.Type() == p.kind &&
-			bytes.Equal(u.last.Column()[rowLengthSize+len(row):], p.column):
+			bytes.Equal(u.last.Column()[rowLengthSize+len(row):], p.column) && !u.keepEqual:
 			u.superseded++
 			continue
 		default:

@@ -71,6 +71,16 @@ func (w *Writer) Write(batch cell.Batch) error {
 	return nil
 }
 
+// WriteEdit writes a cell of a write-ahead log: its record, and then its table
+// and the time at which a server took it.
+func (w *Writer) WriteEdit(c cell.Cell, table []byte, writeTime int64) error {
+	line := appendBytes(append(appendCell(w.pending, c), `,"table`...), table)
+	if err := w.endRecord(appendInteger(append(line, `,"write_time":`...), writeTime)); err != nil {
+		return fmt.Errorf("cell %s: %w", c.Key(), err)
+	}
+	return nil
+}
+
 // Close writes what is left. It does not close the underlying writer.
 func (w *Writer) Close() error {
 	if w.picker != nil {

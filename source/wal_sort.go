@@ -1,0 +1,190 @@
+package source
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/wal"
+	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/schema"
+)
+
+// The order of logs is not the order of edits: a region moves between servers,
+// and recovered edits repeat older ones. So a cell takes its edit's place
+// through the sort, in a stamp before its value. A prefix before its row names
+// its target, so that all tables share one sort.
+//
+//	prefix: uint16 number of the target
+//	stamp:  uint8 size of the stamp, uint32 hash of the region, uvarint sequence, uvarint write time
+const prefixSize = 2
+
+type stamp []byte
+
+func appendStamp(s stamp, edit *wal.Entry) stamp {
+	s = binary.BigEndian.AppendUint32(append(s[:0], 0), uint32(xxhash.Sum64(edit.Region)))
+	s = binary.AppendUvarint(binary.AppendUvarint(s, uint64(edit.Sequence)), uint64(edit.WriteTime))
+	s[0] = byte(len(s))
+	return s
+}
+
+func (s stamp) parse() (region uint32, sequence, writeTime uint64) {
+	sequence, n := binary.Uvarint(s[5:])
+	writeTime, _ = binary.Uvarint(s[5+n:])
+	return binary.BigEndian.Uint32(s[1:]), sequence, writeTime
+}
+
+// after reports whether s is of a later edit. A region's sequence numbers
+// decide, as they do on a server, whatever the clocks said. They start again in
+// a table that was made anew, so between regions the time decides.
+func (s stamp) after(other stamp) bool {
+	region, sequence, writeTime := s.parse()
+	otherRegion, otherSequence, otherTime := other.parse()
+	if region == otherRegion {
+		return sequence > otherSequence
+	}
+	return cmp.Or(cmp.Compare(writeTime, otherTime), cmp.Compare(sequence, otherSequence)) > 0
+}
+
+// appendHead starts a copy of c whose row and value differ in length from its own.
+func appendHead(out cell.Block, c cell.Cell, row, value int) cell.Block {
+	out = slices.Grow(out, 4+len(c)+row+value)
+	head := out[len(out):][:4+cellHeadSize]
+	binary.BigEndian.PutUint32(head, uint32(len(c)+row+value))
+	binary.BigEndian.PutUint32(head[4:], binary.BigEndian.Uint32(c)+uint32(row))
+	binary.BigEndian.PutUint32(head[8:], binary.BigEndian.Uint32(c[4:])+uint32(value))
+	binary.BigEndian.PutUint16(head[12:], binary.BigEndian.Uint16(c[8:])+uint16(row))
+	return out[:len(out)+len(head)]
+}
+
+// cutCell returns the key without the row's length, and all that follows the key.
+func cutCell(c cell.Cell) (key, payload []byte) {
+	end := 8 + len(c.Key())
+	return c[cellHeadSize:end], c[end:]
+}
+
+func appendStamped(out cell.Block, c cell.Cell, prefix []byte, s stamp) cell.Block {
+	key, payload := cutCell(c)
+	out = append(appendHead(out, c, prefixSize, len(s)), prefix[0], prefix[1])
+	return append(append(append(out, key...), s...), payload...)
+}
+
+// SortedWAL holds the chosen cells of a set of logs. It must be closed.
+type SortedWAL struct {
+	*mapreduce.Gathered
+	logs *WAL
+}
+
+// Sort reads the logs into a sort.
+func (w *WAL) Sort(ctx context.Context, settings mapreduce.Settings) (SortedWAL, mapreduce.Report, error) {
+	read := func(ctx context.Context, task *mapreduce.Task, emit cell.Emit) error {
+		s := stamper{logs: w, batcher: cell.Batcher{Emit: emit}}
+		if err := w.readLog(ctx, task, settings, s.add); err != nil {
+			return err
+		}
+		return s.batcher.Flush()
+	}
+	gathered, report, err := mapreduce.Gather(ctx, logSource{w.logs, read}, settings)
+	return SortedWAL{gathered, w}, report, err
+}
+
+// prefix returns what a target's rows start with in the sort.
+func (w *WAL) prefix(target schema.TableName) ([]byte, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.prefixes[target] == nil {
+		if len(w.prefixes) == math.MaxUint16 {
+			return nil, errors.New("a run replays at most 65,535 tables; name some of them")
+		}
+		w.prefixes[target] = binary.BigEndian.AppendUint16(nil, uint16(len(w.prefixes)))
+	}
+	return w.prefixes[target], nil
+}
+
+// stamper prepares one log's edits for the sort.
+type stamper struct {
+	logs    *WAL
+	batcher cell.Batcher
+	stamp   stamp
+	// prefix is that of table, the last one seen.
+	table  *WALTable
+	prefix []byte
+}
+
+func (s *stamper) add(edit *wal.Entry, table *WALTable) (err error) {
+	if table != s.table {
+		if s.prefix, err = s.logs.prefix(*table.Target); err != nil {
+			return err
+		}
+		s.table = table
+	}
+	s.stamp = appendStamp(s.stamp, edit)
+	for c := range edit.Cells.Cells() {
+		s.batcher.Cells = appendStamped(s.batcher.Cells, c, s.prefix, s.stamp)
+	}
+	return s.batcher.EndRow()
+}
+
+// Edits returns a target's cells, in order and divided as its sink needs. Of
+// cells with equal keys it keeps the one that was written last.
+func (s SortedWAL) Edits(target schema.TableName, needs mapreduce.Needs) (mapreduce.Source, error) {
+	prefix, err := s.logs.prefix(target)
+	traits, _ := s.logs.survey.Traits(target)
+	return latestEdits{s.Part(prefix, traits, needs)}, err
+}
+
+type latestEdits struct{ mapreduce.Source }
+
+func (l latestEdits) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) error {
+	s := settler{batcher: cell.Batcher{Emit: emit}}
+	if err := l.Source.Read(ctx, task, s.add); err != nil {
+		return err
+	}
+	task.Counters.Add(mapreduce.Group, mapreduce.CellsSuperseded, s.superseded)
+	return s.batcher.Flush()
+}
+
+// settler takes prefixes and stamps off sorted cells, and keeps one for each key.
+type settler struct {
+	batcher cell.Batcher
+	// The batch's last cell starts at lastAt, and had that stamp. It stays in the
+	// batch until a cell with another key comes.
+	lastAt     int
+	stamp      stamp
+	superseded int64
+}
+
+func (s *settler) add(batch cell.Batch) (err error) {
+	for c := range batch.Cells.Cells() {
+		key, payload := cutCell(c)
+		key, own := key[prefixSize:], stamp(payload[:payload[0]])
+		if len(s.batcher.Cells) > 0 {
+			last := s.batcher.Cells[s.lastAt:].First()
+			switch lastKey, _ := cutCell(last); {
+			case !bytes.Equal(last.Row(), c.Row()[prefixSize:]):
+				err = s.batcher.EndRow()
+			case !bytes.Equal(lastKey, key):
+				err = s.batcher.EndCell()
+			case own.after(s.stamp):
+				s.superseded++
+				s.batcher.Cells = s.batcher.Cells[:s.lastAt]
+			default: // within one edit, the sort puts the later cell first
+				s.superseded++
+				continue
+			}
+			if err != nil {
+				return err
+			}
+		}
+		s.lastAt, s.stamp = len(s.batcher.Cells), append(s.stamp[:0], own...)
+		s.batcher.Cells = append(append(appendHead(s.batcher.Cells, c, -prefixSize, -len(own)), key...), payload[len(own):]...)
+	}
+	return nil
+}
