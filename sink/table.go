@@ -40,5 +40,12 @@ type Table struct {
 
 // Sink returns a sink for one job.
 func (t Table) Sink(settings mapreduce.Settings) mapreduce.Sink {
-	return &live{target: target{Table: t, log: settings.Logger()}}
+	to := target{Table: t, log: settings.Logger()}
+	switch {
+	case t.HFileOutput != nil:
+		return &hfileOutput{hfiles: hfiles{target: to}, folder: Folder{Path: *t.HFileOutput}}
+	case t.Bulkload:
+		return &bulk{hfiles: hfiles{target: to}}
+	}
+	return &live{target: to}
 }

@@ -1,0 +1,206 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/hfile"
+	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/storage"
+)
+
+// LoadState says how much of a user's HFile is in the table.
+type LoadState string
+
+// Only a file that is Loaded or Unknown can have left its place.
+const (
+	NotLoaded    LoadState = "not loaded"
+	PartlyLoaded LoadState = "partly loaded"
+	Loaded       LoadState = "loaded"
+	// Unknown needs a look at the warnings and at the server's log.
+	Unknown LoadState = "unknown"
+)
+
+// HFile is a user's file with at least one cell.
+type HFile struct {
+	storage.Info
+	Family            string
+	FirstRow, LastRow []byte
+	Compression       hfile.Compression
+	// State is set by [Table.Load].
+	State LoadState
+}
+
+// LoadOptions says how [Table.Load] treats a user's files.
+type LoadOptions struct {
+	// Copy leaves loaded files in their place. Those on another file system
+	// than the cluster's, or among its own, always stay.
+	Copy bool
+	// RefuseCuts makes a file that spans a region border an error.
+	RefuseCuts bool
+	// Parallel bounds the regions that load at once; 0 is the default.
+	Parallel int
+	// DryRun checks the table, and changes nothing.
+	DryRun bool
+	Log    *slog.Logger
+}
+
+// userFile follows a user's file through a load.
+type userFile struct {
+	*HFile
+	consumed bool // once loaded, it is to be gone
+	movable  bool // by a rename
+	stranded bool // it may be in the staging folder
+
+	pieces, loaded atomic.Int64
+	doubtful       atomic.Bool
+}
+
+func (f *userFile) state() LoadState {
+	switch loaded := f.loaded.Load(); {
+	case f.doubtful.Load():
+		return Unknown
+	case loaded == 0:
+		return NotLoaded
+	case loaded < f.pieces.Load():
+		return PartlyLoaded
+	}
+	return Loaded
+}
+
+// Load brings a user's HFiles into the table, and sets their State even if it
+// fails. It deletes no file that is not wholly loaded. A table that it creates
+// takes its families, compression and split points from the files.
+func (t Table) Load(ctx context.Context, files []HFile, options LoadOptions) error {
+	to := &target{Table: t, log: mapreduce.Settings{Log: options.Log}.Logger()}
+	for i := range files {
+		files[i].State = NotLoaded
+	}
+	if err := to.checkFiles(ctx, files); err != nil || options.DryRun {
+		return err
+	}
+	maxSize, err := to.maxFileSize()
+	if err != nil {
+		return err
+	}
+	if err := to.prepare(ctx, splitPointsOf(files)); err != nil {
+		return err
+	}
+	s, err := to.openStaging(ctx)
+	if err != nil {
+		return err
+	}
+	l := to.newLoader(s, maxSize)
+	if l.refuseCuts = options.RefuseCuts; options.Parallel > 0 {
+		l.parallel = options.Parallel
+	}
+	return l.loadFiles(ctx, files, options.Copy)
+}
+
+func (t *target) checkFiles(ctx context.Context, files []HFile) error {
+	var families []string
+	compression := map[string]hfile.Compression{}
+	for _, file := range files {
+		if _, known := compression[file.Family]; !known {
+			families = append(families, file.Family)
+		}
+		compression[file.Family] = file.Compression
+	}
+	if err := t.check(ctx, mapreduce.Traits{Families: families}); err != nil {
+		return err
+	}
+	if t.missing {
+		for i, family := range t.schema.Families {
+			t.schema.Families[i].Attributes = family.Attributes.With("COMPRESSION", string(compression[family.Name]))
+		}
+		t.log.Info("its families will keep one version; for other settings, create it first")
+	}
+	if err := t.checkEncryption(); err != nil {
+		return err
+	}
+	return t.checkReplication()
+}
+
+// splitPointsOf gives each cluster of overlapping files a region.
+func splitPointsOf(files []HFile) (points [][]byte) {
+	spans := make([]cell.Range, len(files))
+	for i, file := range files {
+		spans[i] = cell.Range{Start: file.FirstRow, Stop: cell.RowRange(file.LastRow).Stop}
+	}
+	for i, span := range cell.Union(spans) {
+		if i > 0 {
+			points = append(points, span.Start)
+		}
+	}
+	return points
+}
+
+// loadFiles loads a user's files, and closes the staging folder.
+func (l *loader) loadFiles(ctx context.Context, files []HFile, keep bool) error {
+	origins := make([]*userFile, len(files))
+	pieces := make([]*piece, len(files))
+	for i := range files {
+		file := &userFile{HFile: &files[i], consumed: !keep && l.staging.mayConsume(files[i].Path)}
+		file.movable = file.consumed && !isSymbolicLink(file.Path)
+		file.pieces.Store(1)
+		origins[i] = file
+		pieces[i] = &piece{storedFile: storedFile{Family: file.Family, FirstRow: file.FirstRow, LastRow: file.LastRow}, origin: file, original: true}
+	}
+	if slices.ContainsFunc(origins, func(f *userFile) bool { return f.movable }) {
+		l.log.Info(fmt.Sprintf("files pass through %s; if this run is killed, load that folder too", l.staging.folder))
+	}
+	err := l.load(ctx, slices.Clone(pieces))
+
+	ctx, cancel := lingering(ctx)
+	defer cancel()
+	var group errgroup.Group
+	group.SetLimit(fileCalls)
+	for i, file := range origins {
+		// A file that was cut or copied is still there.
+		if file.State = file.state(); file.State == Loaded && file.consumed && (!pieces[i].original || !pieces[i].loaded) {
+			group.Go(func() error { return file.Path.Remove(ctx) })
+		}
+	}
+	if err := group.Wait(); err != nil {
+		l.log.Warn("a loaded file stays in its place: " + err.Error())
+	}
+	if slices.ContainsFunc(origins, func(f *userFile) bool { return f.stranded }) {
+		return fmt.Errorf("%w; %s is kept, since it may hold files of yours", err, l.staging.folder)
+	}
+	l.staging.close(ctx)
+	return err
+}
+
+// mayConsume reports whether a file is on the cluster's file system, and not
+// one that a table or a snapshot may need.
+func (s *staging) mayConsume(file storage.Path) bool {
+	root := s.folder.Dir().Dir()
+	top := root
+	for top != top.Dir() {
+		top = top.Dir()
+	}
+	for ; file != top; file = file.Dir() {
+		if file == file.Dir() || file == root.Join("data") || file == root.Join("archive") || file == root.Join("mobdir") {
+			return false
+		}
+	}
+	return true
+}
+
+func isSymbolicLink(file storage.Path) bool {
+	name, local := strings.CutPrefix(file.String(), "file://")
+	if !local {
+		return false
+	}
+	info, err := os.Lstat(name)
+	return err == nil && info.Mode()&fs.ModeSymlink != 0
+}

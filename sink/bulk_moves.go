@@ -1,0 +1,153 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"github.com/hbmr/hbmr/storage"
+)
+
+// errTaken says that a file is neither where it was nor where it was to go.
+var errTaken = errors.New("the file is gone")
+
+// relocate renames a file, and after a failure looks where it is. If the error
+// is neither nil nor errTaken, the file may be in either place.
+func relocate(ctx context.Context, from, to storage.Path) (moved bool, _ error) {
+	ctx, cancel := lingering(ctx)
+	defer cancel()
+	if from.Rename(ctx, to) == nil {
+		return true, nil
+	}
+	if _, err := from.Stat(ctx); !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	if _, err := to.Stat(ctx); !errors.Is(err, fs.ErrNotExist) {
+		return err == nil, err
+	}
+	if _, err := from.Dir().Stat(ctx); err != nil {
+		return false, err
+	}
+	return false, errTaken
+}
+
+// moveIn brings a user's file into the staging folder, or else a copy of it.
+func (l *loader) moveIn(ctx context.Context, p *piece) (err error) {
+	if p.Name, err = l.staging.newName(ctx, p.Family); err != nil {
+		return err
+	}
+	moved, err := relocate(ctx, p.origin.Path, l.staging.path(p.storedFile))
+	if errors.Is(err, errTaken) {
+		return fmt.Errorf("%s vanished during the load", p.origin.Path)
+	} else if err != nil {
+		return l.strand(p, err)
+	}
+	if moved {
+		if l.staging.seal(ctx, p.storedFile) == nil {
+			return nil
+		}
+		if err := l.takeBack(ctx, []*piece{p}, false); err != nil { // it is another user's
+			return err
+		}
+	}
+	return l.copyIn(ctx, p)
+}
+
+// copyIn replaces a user's file by a copy in the staging folder.
+func (l *loader) copyIn(ctx context.Context, p *piece) error {
+	file, err := p.origin.Path.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	name, out, err := l.staging.create(ctx, p.Family)
+	if err != nil {
+		return err
+	}
+	defer out.Abort()
+	in := file.Stream(0, file.Size())
+	defer in.Close()
+	if _, err := io.CopyBuffer(out, in, make([]byte, min(file.Size()+1, 1<<20))); err != nil {
+		return err
+	}
+	if err := out.Commit(); err != nil {
+		return err
+	}
+	p.Name, p.original = name, false
+	return l.staging.seal(ctx, p.storedFile)
+}
+
+// takeBack learns what became of staged pieces by renaming them: a user's file
+// to its old place, and ours to a new name. A server takes a file by a rename
+// too, so only one of us succeeds, even if its call is still running.
+// unanswered says that there was a call, and that the server did not refuse it.
+func (l *loader) takeBack(ctx context.Context, pieces []*piece, unanswered bool) error {
+	ctx, cancel := lingering(ctx)
+	defer cancel()
+	var first error
+	for _, p := range pieces {
+		err := l.withdraw(ctx, p)
+		switch {
+		case errors.Is(err, errTaken) && unanswered && !l.tracksFiles(p.Family):
+			l.markLoaded(p)
+			continue
+		case errors.Is(err, errTaken):
+			err = fmt.Errorf("a server moved an HFile of family %q into the table's folder and did not confirm that it serves it; see its log", p.Family)
+			p.doubt()
+		case err != nil && p.original:
+			err = l.strand(p, err)
+		case err != nil:
+			p.doubt()
+		}
+		if first == nil {
+			first = err
+		}
+	}
+	return first
+}
+
+func (l *loader) withdraw(ctx context.Context, p *piece) (err error) {
+	from := l.staging.path(p.storedFile)
+	if !p.original {
+		if p.Name, err = l.staging.newName(ctx, p.Family); err != nil {
+			return err
+		}
+	}
+	if moved, err := relocate(ctx, from, l.place(p)); err != nil {
+		return err
+	} else if !moved {
+		return fmt.Errorf("cannot move %s to %s", from, l.place(p))
+	}
+	if p.original {
+		if err := p.origin.Path.Chmod(ctx, p.origin.Mode.Perm()); err != nil {
+			l.log.Warn("a file is back in its place, but maybe not with its old mode: " + err.Error())
+		}
+	}
+	return nil
+}
+
+// strand notes that a user's file may be in the staging folder, which must then stay.
+func (l *loader) strand(p *piece, cause error) error {
+	p.origin.stranded = true
+	p.doubt()
+	l.log.Warn(fmt.Sprintf("%s may now be at %s", p.origin.Path, l.staging.path(p.storedFile)))
+	return cause
+}
+
+func (p *piece) doubt() {
+	if p.origin != nil {
+		p.origin.doubtful.Store(true)
+	}
+}
+
+// tracksFiles reports whether a family has a list of its files. Without one,
+// every file in its folder is served.
+func (t *target) tracksFiles(name string) bool {
+	const key = "hbase.store.file-tracker.impl"
+	family, _ := t.schema.Family(name)
+	tracker := family.Attributes.Get(key, family.Configuration.Get(key, t.schema.Attributes.Get(key, "DEFAULT")))
+	return !strings.EqualFold(tracker, "DEFAULT")
+}

@@ -1,0 +1,139 @@
+package sink
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"path"
+	"sync"
+	"time"
+
+	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/storage"
+)
+
+const (
+	// fileCalls is how many small calls to a file system run at once.
+	fileCalls = 16
+	// cleanupTimeout bounds each of the two ways of removing a staging folder.
+	cleanupTimeout = 5 * time.Second
+)
+
+// staging is the folder from which servers take HFiles by renaming them. What
+// is in it is open to all, since a secured server acts as its own user; its
+// secret name keeps other users out.
+type staging struct {
+	*hbase.BulkLoad
+	folder storage.Path
+	log    *slog.Logger
+
+	mu       sync.Mutex
+	families map[string]bool // those that have their folder
+}
+
+// openStaging has the cluster make a staging folder, and finds it from here.
+func (t *target) openStaging(ctx context.Context) (*staging, error) {
+	load, err := t.Client.PrepareBulkLoad(ctx, t.Name)
+	if err != nil {
+		return nil, err
+	}
+	s := &staging{BulkLoad: load, log: t.log, families: map[string]bool{}}
+	parent, name := path.Split(load.Folder())
+	serversRoot, parent := path.Split(parent[:max(len(parent)-1, 0)])
+	// A configured root may reach the same files by another name, or be another cluster's.
+	for _, root := range []string{t.Client.Config().Get("hbase.rootdir", serversRoot), serversRoot} {
+		if s.folder, err = t.findInRoot(ctx, root, parent, name); err == nil {
+			return s, nil
+		}
+	}
+	s.close(ctx)
+	return nil, fmt.Errorf("a bulk load needs the files of %s, which its servers have at %s: %w; "+
+		"give that cluster's site files with --conf or --peer.conf, or set hbase.rootdir to the URL that reaches them from here", t.Client, serversRoot, err)
+}
+
+// findInRoot returns an existing path under url, if that is the cluster's root directory.
+func (t *target) findInRoot(ctx context.Context, url string, elements ...string) (none storage.Path, _ error) {
+	root, err := t.Files.Resolve(url)
+	if err != nil {
+		return none, err
+	}
+	if scheme := root.Scheme(); scheme != "hdfs" && scheme != "file" {
+		return none, fmt.Errorf("%s cannot rename files, which a safe load relies on", root)
+	}
+	file, err := root.Join("hbase.id").Open(ctx)
+	if err != nil {
+		return none, err
+	}
+	defer file.Close()
+	// The id is text, inside a protobuf of a few more bytes.
+	content, err := io.ReadAll(io.NewSectionReader(file, 0, min(file.Size(), 1<<10)))
+	if err != nil {
+		return none, err
+	}
+	if !bytes.Contains(content, []byte(t.Client.ID())) {
+		return none, fmt.Errorf("the hbase.id in %s is another cluster's", root)
+	}
+	info, err := root.Join(elements...).Stat(ctx)
+	return info.Path, err
+}
+
+// newName returns a free name in a family's folder. It is not one that a store
+// file can have, so that a server always renames the file, which is how it
+// gets its sequence id.
+func (s *staging) newName(ctx context.Context, family string) (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if folder := s.folder.Join(family); !s.families[family] {
+		if err := folder.MkdirAll(ctx, 0o777); err != nil {
+			return "", err
+		}
+		if err := folder.Chmod(ctx, 0o777); err != nil {
+			return "", err
+		}
+		s.families[family] = true
+	}
+	return "hbmr" + rand.Text(), nil
+}
+
+func (s *staging) create(ctx context.Context, family string) (string, *storage.Writer, error) {
+	name, err := s.newName(ctx, family)
+	if err != nil {
+		return "", nil, err
+	}
+	out, err := s.folder.Join(family, name).Create(ctx, 0o600)
+	return name, out, err
+}
+
+func (s *staging) seal(ctx context.Context, file storedFile) error {
+	return s.path(file).Chmod(ctx, 0o666)
+}
+
+func (s *staging) path(file storedFile) storage.Path { return s.folder.Join(file.Family, file.Name) }
+
+// close deletes the folder with all in it, even after ctx has ended. A failure
+// is only worth a warning, since the table is none the worse for it.
+func (s *staging) close(ctx context.Context) {
+	ctx = context.WithoutCancel(ctx)
+	asking, cancel := context.WithTimeout(ctx, cleanupTimeout)
+	defer cancel()
+	err := s.Cleanup(asking)
+	if err != nil && s.folder != (storage.Path{}) { // the table may be gone, or offline
+		removing, cancel := context.WithTimeout(ctx, cleanupTimeout)
+		defer cancel()
+		var errs []error
+		for family := range s.families { // only HBase's user may remove the folder itself
+			errs = append(errs, s.folder.Join(family).RemoveAll(removing))
+		}
+		if errors.Join(errs...) == nil {
+			_ = s.folder.Remove(removing)
+			return
+		}
+	}
+	if err != nil {
+		s.log.Warn("the staging folder is left behind: " + err.Error())
+	}
+}
