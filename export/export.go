@@ -54,7 +54,7 @@ func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 	if options.Stream != nil {
 		out, err = sink.NewExportStream(options.Stream, options.Format, options.Allow)
 	} else {
-		out, err = sink.NewExport(options.Dir, options.Format, options.Allow, describe(options.From, time.Now()))
+		out, err = sink.NewExport(options.Dir, options.Format, options.Allow, describe(options.From, options.From.AsOf()))
 	}
 	if err != nil {
 		return mapreduce.Report{}, err

@@ -63,6 +63,9 @@ func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 			return mapreduce.Report{}, err
 		}
 	}
+	if err := source.CheckMOB(); err != nil {
+		options.Settings.Logger().Warn(err.Error())
+	}
 	report, err := mapreduce.Run(ctx, newCopier(&options, source.Files), &publisher{Options: &options, source: source}, options.Settings)
 	if err != nil {
 		return report, err

@@ -67,7 +67,15 @@ func (p *publisher) Check(ctx context.Context, _ mapreduce.Traits) (mapreduce.Ne
 // Prepare stages the manifest first, which keeps a master at the target from
 // cleaning the HFiles out of its archive as they arrive.
 func (p *publisher) Prepare(ctx context.Context, _ mapreduce.Traits) error {
-	return p.write(ctx, p.staged(p.Target), p.Target)
+	if err := p.write(ctx, p.staged(p.Target), p.Target); err != nil {
+		return err
+	}
+	for _, link := range p.source.MOBLinks {
+		if err := p.To.Join(link).WriteFile(ctx, nil, 0o666); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *publisher) Open(context.Context, *mapreduce.Task) (mapreduce.Writer, error) {

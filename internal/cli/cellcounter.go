@@ -60,7 +60,7 @@ With DIR, write the report of Java's CellCounter there instead.`,
 	flags.Lookup("memory").Usage = "the memory budget for sorting the report (`SIZE`, default 96MiB)"
 	a.acceptKeys(command, javaKeys{
 		used: []string{
-			scanRowStartKey, scanRowStopKey, scanColumnsKey, scanFamiliesKey,
+			scanRowStartKey, scanRowStopKey, scanColumnsKey, scanFamiliesKey, walDirKey,
 			scanTimestampKey, scanTimeStartKey, scanTimeEndKey, scanVersionsKey, outputCompressKey, oldOutputCompressKey,
 		},
 		refused: []string{"mapreduce.output.textoutputformat.separator", "mapred.textoutputformat.separator", "mapreduce.output.basename"},
@@ -80,6 +80,7 @@ func (c *cellCounterCommand) run(ctx context.Context, a *app, args []string) err
 	if options.Table, err = a.sourceTable(ctx, args[0], &c.cells); err != nil {
 		return err
 	}
+	defer options.Table.Close()
 	var result cellcounter.Result
 	err = a.runJob(settings, func(settings mapreduce.Settings) (mapreduce.Report, error) {
 		options.Settings = settings

@@ -54,7 +54,7 @@ A missing target is created. Nothing is deleted on the target unless --all.cells
 	unusedFlags(flags, "batch", "cacheRow")
 	unusedSwitches(flags, "shuffle")
 	acceptImportKeys(a, command)
-	a.acceptKeys(command, javaKeys{used: []string{outputPrefix}})
+	a.acceptKeys(command, javaKeys{used: []string{outputPrefix, walDirKey}})
 	return command
 }
 

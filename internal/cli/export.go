@@ -56,7 +56,7 @@ The default format is that of Java's Export. A manifest records the schema, the 
 	c.job.register(command)
 	a.acceptKeys(command, javaKeys{
 		used: []string{
-			exportStartKey, exportStopKey, exportFamiliesKey, exportRawKey, exportLabelsKey,
+			exportStartKey, exportStopKey, exportFamiliesKey, exportRawKey, exportLabelsKey, walDirKey,
 			outputCompressKey, outputCodecKey, outputTypeKey, oldOutputCompressKey, oldOutputCodecKey, oldOutputTypeKey,
 		},
 		refused: []string{"mapreduce.output.basename"},
@@ -85,6 +85,7 @@ func (c *exportCommand) run(ctx context.Context, a *app, flags *pflag.FlagSet, a
 	if options.From, err = a.sourceTable(ctx, args[0], &c.cells); err != nil {
 		return err
 	}
+	defer options.From.Close()
 	return a.runJob(settings, func(settings mapreduce.Settings) (mapreduce.Report, error) {
 		options.Settings = settings
 		return export.Run(ctx, *options)

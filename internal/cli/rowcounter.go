@@ -47,7 +47,7 @@ func newRowCounter(a *app) *cobra.Command {
 	for _, name := range []string{"range", "starttime", "endtime", "expectedCount"} {
 		flags.Lookup(name).Annotations = map[string][]string{firstWins: {}}
 	}
-	a.acceptKeys(command, javaKeys{used: []string{expectedCountKey}})
+	a.acceptKeys(command, javaKeys{used: []string{expectedCountKey, walDirKey}})
 	return command
 }
 

@@ -109,7 +109,7 @@ func (f *File) follow(failed handle, cause error) (handle, error) {
 func (f *File) ReadAt(b []byte, offset int64) (int, error) {
 	for from := f.current(); ; {
 		n, err := from.ReadAt(b, offset)
-		if err == nil || err == io.EOF {
+		if err == nil || errors.Is(err, io.EOF) {
 			return n, err
 		}
 		if from, err = f.follow(from, err); err != nil {
@@ -142,7 +142,7 @@ type stream struct {
 func (s *stream) Read(b []byte) (int, error) {
 	for {
 		n, err := s.ReadCloser.Read(b)
-		if s.offset += int64(n); err == nil || err == io.EOF {
+		if s.offset += int64(n); err == nil || errors.Is(err, io.EOF) {
 			return n, err
 		}
 		if s.from, err = s.file.follow(s.from, err); err != nil {

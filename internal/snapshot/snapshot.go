@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"path"
 	"regexp"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/internal/rpc/pb2"
+	"github.com/hbmr/hbmr/schema"
 	"github.com/hbmr/hbmr/storage"
 )
 
@@ -29,6 +32,9 @@ type Snapshot struct {
 	// Files has each HFile that the manifest needs, once. That includes MOB
 	// files and those of split parents.
 	Files []StoreFile
+	// MOBLinks are the empty files, as paths under a root, that HBase 2.6 looks
+	// for in the place of the MOB files that a clone links to.
+	MOBLinks []string
 	// Manifest is the content of ManifestFile.
 	Manifest []byte
 
@@ -95,6 +101,10 @@ func (s *Snapshot) load(ctx context.Context, folder storage.Path) (err error) {
 	}
 	s.Schema, s.Taken = hbase.SchemaOf(manifest.Schema), time.UnixMilli(s.info.GetCreatedMs())
 
+	if _, err := schema.ParseTableName(s.Schema.Name.String()); err != nil {
+		return fmt.Errorf("%s %w: %w", folder.Join(ManifestFile), errDamaged, err)
+	}
+
 	var serving []Region
 	seen := map[string]bool{}
 	for _, listed := range manifest.Regions {
@@ -110,6 +120,9 @@ func (s *Snapshot) load(ctx context.Context, folder storage.Path) (err error) {
 					return err
 				}
 				region.Stores[at.family] = append(region.Stores[at.family], file)
+				if file.isMOB() && file.at != at {
+					s.MOBLinks = append(s.MOBLinks, path.Join("archive", at.folder(), file.Name))
+				}
 				if !seen[file.home] {
 					seen[file.home], s.Files = true, append(s.Files, file)
 				}
@@ -147,6 +160,20 @@ func (s *Snapshot) CheckExpiry(now time.Time) error {
 	}
 	return fmt.Errorf("snapshot %s expired at %s, by its TTL; take a new one, or copy it with exportsnapshot --no-source-verify --reset-ttl",
 		s.Name, time.UnixMilli(created+ttl*1000).UTC().Format(time.RFC3339))
+}
+
+// CheckMOB reports a clone that may share MOB files with its origin. HBase 2.6
+// does not follow links to those: a snapshot can leave them out, and does not
+// keep the archive's cleaner from them.
+func (s *Snapshot) CheckMOB() error {
+	for _, file := range s.Files {
+		family, _ := s.Schema.Family(file.at.family)
+		if file.at.table != s.Schema.Name && strings.EqualFold(family.Attributes.Get("IS_MOB", ""), "true") {
+			return fmt.Errorf("snapshot %s shares the MOB family %q with %s, and HBase 2.6 loses track of such files, so a copy may lack values; "+
+				"read the copy to check it, or use export or copytable instead", s.Name, family.Name, file.at.table)
+		}
+	}
+	return nil
 }
 
 // Info returns the content of InfoFile for a copy under that name.

@@ -37,15 +37,19 @@ type StoreFile struct {
 	SplitRow []byte
 
 	root storage.Path
-	// home is data/NAMESPACE/TABLE/REGION/FAMILY/FILE, where the HFile was written.
+	// The HFile was written in the store at, as home: data/NAMESPACE/TABLE/REGION/FAMILY/FILE.
+	at   place
 	home string
-	mob  bool
 }
 
 // place is a store's folder.
 type place struct {
 	table          schema.TableName
 	region, family string
+}
+
+func (p place) folder() string {
+	return path.Join("data", p.table.Namespace, p.table.Qualifier, p.region, p.family)
 }
 
 // entryName matches [[NAMESPACE=]TABLE=REGION-]FILE[.PARENT].
@@ -71,9 +75,10 @@ func newStoreFile(root storage.Path, at place, name string) (StoreFile, error) {
 	if err := schema.CheckFamilyName(at.family); err != nil {
 		return StoreFile{}, fmt.Errorf("store file %q: %w", name, err)
 	}
-	home := path.Join("data", at.table.Namespace, at.table.Qualifier, at.region, at.family, file)
-	return StoreFile{Name: name, root: root, home: home, mob: at.region == mobRegion(at.table)}, nil
+	return StoreFile{Name: name, root: root, home: path.Join(at.folder(), file), at: at}, nil
 }
+
+func (f *StoreFile) isMOB() bool { return f.at.region == mobRegion(f.at.table) }
 
 func (f *StoreFile) isReference() bool {
 	return strings.Contains(f.Name[strings.LastIndexByte(f.Name, '=')+1:], ".")
@@ -93,7 +98,7 @@ func (f *StoreFile) setReference(reference *pb.Reference) error {
 
 // Paths returns where the HFile can be, the likeliest first.
 func (f StoreFile) Paths() []storage.Path {
-	if f.mob {
+	if f.isMOB() {
 		return []storage.Path{f.root.Join("mobdir", f.home), f.Archived(f.root)}
 	}
 	return []storage.Path{f.root.Join(f.home), f.Archived(f.root), f.root.Join(".tmp", f.home)}

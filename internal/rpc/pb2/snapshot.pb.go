@@ -25,17 +25,23 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// The content of .snapshotinfo. The type is FLUSH by default.
+// The content of .snapshotinfo.
 type SnapshotInfo struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          *string                `protobuf:"bytes,1,req,name=name" json:"name,omitempty"`
-	Table         *string                `protobuf:"bytes,2,opt,name=table" json:"table,omitempty"`
-	CreatedMs     *int64                 `protobuf:"varint,3,opt,name=created_ms,json=createdMs" json:"created_ms,omitempty"`
-	Version       *int32                 `protobuf:"varint,5,opt,name=version" json:"version,omitempty"`
-	TtlSeconds    *int64                 `protobuf:"varint,8,opt,name=ttl_seconds,json=ttlSeconds" json:"ttl_seconds,omitempty"`
+	state         protoimpl.MessageState       `protogen:"open.v1"`
+	Name          *string                      `protobuf:"bytes,1,req,name=name" json:"name,omitempty"`
+	Table         *string                      `protobuf:"bytes,2,opt,name=table" json:"table,omitempty"`
+	CreatedMs     *int64                       `protobuf:"varint,3,opt,name=created_ms,json=createdMs" json:"created_ms,omitempty"`
+	Type          *pb.SnapshotDescription_Type `protobuf:"varint,4,opt,name=type,enum=pb.SnapshotDescription_Type,def=1" json:"type,omitempty"`
+	Version       *int32                       `protobuf:"varint,5,opt,name=version" json:"version,omitempty"`
+	TtlSeconds    *int64                       `protobuf:"varint,8,opt,name=ttl_seconds,json=ttlSeconds" json:"ttl_seconds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
+
+// Default values for SnapshotInfo fields.
+const (
+	Default_SnapshotInfo_Type = pb.SnapshotDescription_Type(1) // pb.SnapshotDescription_FLUSH
+)
 
 func (x *SnapshotInfo) Reset() {
 	*x = SnapshotInfo{}
@@ -86,6 +92,13 @@ func (x *SnapshotInfo) GetCreatedMs() int64 {
 		return *x.CreatedMs
 	}
 	return 0
+}
+
+func (x *SnapshotInfo) GetType() pb.SnapshotDescription_Type {
+	if x != nil && x.Type != nil {
+		return *x.Type
+	}
+	return Default_SnapshotInfo_Type
 }
 
 func (x *SnapshotInfo) GetVersion() int32 {
@@ -480,12 +493,13 @@ var File_internal_rpc_pb2_snapshot_proto protoreflect.FileDescriptor
 
 const file_internal_rpc_pb2_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1finternal/rpc/pb2/snapshot.proto\x12\x04hbmr\x1a\bFS.proto\x1a\vHBase.proto\"\x92\x01\n" +
+	"\x1finternal/rpc/pb2/snapshot.proto\x12\x04hbmr\x1a\bFS.proto\x1a\vHBase.proto\"\xcb\x01\n" +
 	"\fSnapshotInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x02(\tR\x04name\x12\x14\n" +
 	"\x05table\x18\x02 \x01(\tR\x05table\x12\x1d\n" +
 	"\n" +
-	"created_ms\x18\x03 \x01(\x03R\tcreatedMs\x12\x18\n" +
+	"created_ms\x18\x03 \x01(\x03R\tcreatedMs\x127\n" +
+	"\x04type\x18\x04 \x01(\x0e2\x1c.pb.SnapshotDescription.Type:\x05FLUSHR\x04type\x12\x18\n" +
 	"\aversion\x18\x05 \x01(\x05R\aversion\x12\x1f\n" +
 	"\vttl_seconds\x18\b \x01(\x03R\n" +
 	"ttlSeconds\"A\n" +
@@ -526,32 +540,34 @@ func file_internal_rpc_pb2_snapshot_proto_rawDescGZIP() []byte {
 
 var file_internal_rpc_pb2_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_internal_rpc_pb2_snapshot_proto_goTypes = []any{
-	(*SnapshotInfo)(nil),            // 0: hbmr.SnapshotInfo
-	(*SnapshotRequest)(nil),         // 1: hbmr.SnapshotRequest
-	(*SnapshotManifest)(nil),        // 2: hbmr.SnapshotManifest
-	(*StoreFileList)(nil),           // 3: hbmr.StoreFileList
-	(*SnapshotManifest_File)(nil),   // 4: hbmr.SnapshotManifest.File
-	(*SnapshotManifest_Family)(nil), // 5: hbmr.SnapshotManifest.Family
-	(*SnapshotManifest_Region)(nil), // 6: hbmr.SnapshotManifest.Region
-	(*StoreFileList_File)(nil),      // 7: hbmr.StoreFileList.File
-	(*pb.TableSchema)(nil),          // 8: pb.TableSchema
-	(*pb.Reference)(nil),            // 9: pb.Reference
-	(*pb.RegionInfo)(nil),           // 10: pb.RegionInfo
+	(*SnapshotInfo)(nil),             // 0: hbmr.SnapshotInfo
+	(*SnapshotRequest)(nil),          // 1: hbmr.SnapshotRequest
+	(*SnapshotManifest)(nil),         // 2: hbmr.SnapshotManifest
+	(*StoreFileList)(nil),            // 3: hbmr.StoreFileList
+	(*SnapshotManifest_File)(nil),    // 4: hbmr.SnapshotManifest.File
+	(*SnapshotManifest_Family)(nil),  // 5: hbmr.SnapshotManifest.Family
+	(*SnapshotManifest_Region)(nil),  // 6: hbmr.SnapshotManifest.Region
+	(*StoreFileList_File)(nil),       // 7: hbmr.StoreFileList.File
+	(pb.SnapshotDescription_Type)(0), // 8: pb.SnapshotDescription.Type
+	(*pb.TableSchema)(nil),           // 9: pb.TableSchema
+	(*pb.Reference)(nil),             // 10: pb.Reference
+	(*pb.RegionInfo)(nil),            // 11: pb.RegionInfo
 }
 var file_internal_rpc_pb2_snapshot_proto_depIdxs = []int32{
-	0,  // 0: hbmr.SnapshotRequest.snapshot:type_name -> hbmr.SnapshotInfo
-	8,  // 1: hbmr.SnapshotManifest.schema:type_name -> pb.TableSchema
-	6,  // 2: hbmr.SnapshotManifest.regions:type_name -> hbmr.SnapshotManifest.Region
-	7,  // 3: hbmr.StoreFileList.files:type_name -> hbmr.StoreFileList.File
-	9,  // 4: hbmr.SnapshotManifest.File.reference:type_name -> pb.Reference
-	4,  // 5: hbmr.SnapshotManifest.Family.files:type_name -> hbmr.SnapshotManifest.File
-	10, // 6: hbmr.SnapshotManifest.Region.info:type_name -> pb.RegionInfo
-	5,  // 7: hbmr.SnapshotManifest.Region.families:type_name -> hbmr.SnapshotManifest.Family
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	8,  // 0: hbmr.SnapshotInfo.type:type_name -> pb.SnapshotDescription.Type
+	0,  // 1: hbmr.SnapshotRequest.snapshot:type_name -> hbmr.SnapshotInfo
+	9,  // 2: hbmr.SnapshotManifest.schema:type_name -> pb.TableSchema
+	6,  // 3: hbmr.SnapshotManifest.regions:type_name -> hbmr.SnapshotManifest.Region
+	7,  // 4: hbmr.StoreFileList.files:type_name -> hbmr.StoreFileList.File
+	10, // 5: hbmr.SnapshotManifest.File.reference:type_name -> pb.Reference
+	4,  // 6: hbmr.SnapshotManifest.Family.files:type_name -> hbmr.SnapshotManifest.File
+	11, // 7: hbmr.SnapshotManifest.Region.info:type_name -> pb.RegionInfo
+	5,  // 8: hbmr.SnapshotManifest.Region.families:type_name -> hbmr.SnapshotManifest.Family
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_internal_rpc_pb2_snapshot_proto_init() }
