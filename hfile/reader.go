@@ -64,6 +64,9 @@ func (r *Reader) open(file io.ReaderAt, size int64) error {
 	if r.info = r.trailer.info(size); r.info.Encrypted {
 		return unsupported("encryption")
 	}
+	if tailAt == 0 {
+		file = bytes.NewReader(tail) // a small file needs no second read
+	}
 	r.blocks = blockReader{file: file, end: r.trailer.offset, window: tail, windowAt: tailAt}
 	if r.blocks.codec, err = r.info.Compression.codec(); err != nil {
 		return err

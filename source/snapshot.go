@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/hbmr/hbmr/cell"
@@ -53,6 +54,8 @@ type snapshotScan struct {
 	// now is the one time by which the whole job's cells expire.
 	now     time.Time
 	workers int
+	// reads counts those under way, since a sink can ask for more workers.
+	reads atomic.Int64
 }
 
 // families returns the selected families in the order of their cells.
@@ -132,9 +135,11 @@ func (s *snapshotScan) Read(ctx context.Context, task *mapreduce.Task, emit cell
 	}
 	defer func() { err = errors.Join(err, files.close()) }()
 
+	workers := max(s.workers, int(s.reads.Add(1)))
+	defer s.reads.Add(-1)
 	query := store.Query{
 		Rows: rows, Time: s.Time, Versions: s.Versions, Raw: s.Raw, Now: s.now.UnixMilli(),
-		ReadAhead: min(max(readAheadBudget/max(1, s.workers*len(files.handles)), minReadAhead), maxReadAhead),
+		ReadAhead: min(max(readAheadBudget/max(1, workers*len(files.handles)), minReadAhead), maxReadAhead),
 	}
 	scanners := make([]*store.Scanner, len(families))
 	for i, family := range families {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -12,6 +13,7 @@ import (
 	"github.com/hbmr/hbmr/internal/snapshot"
 	"github.com/hbmr/hbmr/internal/store"
 	"github.com/hbmr/hbmr/schema"
+	"github.com/hbmr/hbmr/storage"
 )
 
 // opensAtOnce is how many of a region's files are opened at a time.
@@ -64,8 +66,15 @@ func openRegion(ctx context.Context, region snapshot.Region, families []schema.F
 	return files, nil
 }
 
+// storeHandle is a [snapshot.File], or one that is wrapped.
+type storeHandle interface {
+	io.ReaderAt
+	Size() int64
+	Path() storage.Path
+}
+
 // readStoreFile reads what describes an open file.
-func readStoreFile(entry snapshot.StoreFile, handle *countedFile) (file store.File, err error) {
+func readStoreFile(entry snapshot.StoreFile, handle storeHandle) (file store.File, err error) {
 	file = store.File{Name: entry.Name, URL: handle.Path().String(), Top: entry.Half == snapshot.Top}
 	if file.Top {
 		file.Rows.Start = entry.SplitRow

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,7 +49,8 @@ func TestDirectReadsEqualTheServers(t *testing.T) {
 	noError(t, err)
 	for ; first <= last; first += seedsPerRound {
 		d.round(t, first, min(last, first+seedsPerRound-1))
-		t.Logf("%d seeds agree, in %d scans of %d cells", d.seeds.Load(), d.seeds.Load()*scansPerSeed, d.cells.Load())
+		t.Logf("%d seeds agree, in %d scans of %d cells, with %d references and %d links",
+			d.seeds.Load(), d.seeds.Load()*scansPerSeed, d.cells.Load(), d.references.Load(), d.links.Load())
 	}
 	if d.cells.Load() == 0 {
 		t.Error("no cell was compared")
@@ -55,9 +58,9 @@ func TestDirectReadsEqualTheServers(t *testing.T) {
 }
 
 type differential struct {
-	cluster      *testcluster.Cluster
-	root         storage.Path
-	seeds, cells atomic.Int64
+	cluster                         *testcluster.Cluster
+	root                            storage.Path
+	seeds, cells, references, links atomic.Int64
 }
 
 func (d *differential) round(t *testing.T, first, last uint64) {
@@ -107,14 +110,19 @@ func (d *differential) remove(t *testing.T, steps []historyStep) {
 func (d *differential) compare(t *testing.T, h *history) {
 	files, err := snapshot.Load(t.Context(), d.root, h.table)
 	noError(t, err)
+	d.noteShapes(files)
 	for i := range scansPerSeed {
-		scan := testcluster.Scan{Raw: i == 1}
-		if i > 1 {
+		var scan testcluster.Scan
+		switch i {
+		case 0:
+		case 1:
+			// Opening files on HDFS would be most of the work of the other scans.
+			scan.Raw, files = true, d.copyToDisk(t, files)
+		default:
 			scan = h.scan()
 		}
-		want, settings := d.served(t, h.table, scan), mapreduce.Settings{SplitSize: oneOf[int64](h, 0, 0, 0, 0, 8000)}
-		// Every other count is spared, since a read costs mostly its opening of files.
-		for _, rowKeysOnly := range []bool{false, true}[:2-i%2] {
+		want, settings := d.served(t, h.table, scan), mapreduce.Settings{SplitSize: oneOf[int64](h, 0, 0, 3000)}
+		for _, rowKeysOnly := range []bool{false, true} {
 			got, err := readSource(t, snapshotCells(&files.Table, selectionOf(t, scan), rowKeysOnly), settings)
 			noError(t, err)
 			if difference := firstDifference(describeCells(got, rowKeysOnly), describeCells(want, rowKeysOnly)); difference != "" {
@@ -126,6 +134,39 @@ func (d *differential) compare(t *testing.T, h *history) {
 		d.cells.Add(tally.Cells)
 	}
 	d.seeds.Add(1)
+}
+
+func (d *differential) noteShapes(files *snapshot.Snapshot) {
+	for _, region := range files.Regions {
+		for _, file := range slices.Concat(slices.Collect(maps.Values(region.Stores))...) {
+			if file.Half != snapshot.Whole {
+				d.references.Add(1)
+			}
+			if strings.Contains(file.Name, "=") {
+				d.links.Add(1)
+			}
+		}
+	}
+}
+
+// copyToDisk returns a local copy of a snapshot.
+func (d *differential) copyToDisk(t *testing.T, from *snapshot.Snapshot) *snapshot.Snapshot {
+	root := localRoot(t)
+	info, err := from.Info(from.Name, true)
+	noError(t, err)
+	writeLocal(t, snapshot.Folder(root).Join(from.Name, snapshot.InfoFile), info)
+	writeLocal(t, snapshot.Folder(root).Join(from.Name, snapshot.ManifestFile), from.Manifest)
+	for _, entry := range from.Files {
+		file, err := entry.Open(t.Context())
+		noError(t, err)
+		content := make([]byte, file.Size())
+		_, err = file.ReadAt(content, 0)
+		noError(t, errors.Join(err, file.Close()))
+		writeLocal(t, entry.Archived(root), content)
+	}
+	copied, err := snapshot.Load(t.Context(), root, from.Name)
+	noError(t, err)
+	return copied
 }
 
 // served returns the server's answer.

@@ -161,6 +161,11 @@ func (h *history) cells(families []testcluster.Family) []testcluster.Cell {
 			c.Type, c.Qualifier = oneOf(h, testcluster.DeleteFamily, testcluster.DeleteFamilyVersion), nil
 		case choice < 6:
 			c.Type = oneOf(h, testcluster.Delete, testcluster.Delete, testcluster.DeleteColumn)
+			// To leave an empty qualifier, a server seeks the key with the next lower
+			// type. If a cell has that very key, a scan or compaction spins for ever.
+			if len(c.Qualifier) == 0 {
+				c.Type = testcluster.DeleteColumn
+			}
 		default:
 			h.values++
 			unique := fmt.Sprint(oneOf(h, "x", "y"), h.values)

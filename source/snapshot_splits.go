@@ -47,18 +47,14 @@ func (s *snapshotScan) split(ctx context.Context, ranges []cell.Range, settings 
 		if len(parts[i]) == 0 {
 			continue
 		}
-		group.Go(func() (err error) {
-			files, err := openRegion(ctx, region, s.families())
-			if err != nil {
+		group.Go(func() error {
+			size := s.size(region)
+			whole := parts[i][0].Equal(region.Rows) && size <= settings.SplitSizeFor(total, s.workers)
+			extents, err := s.survey(ctx, region, !whole)
+			if whole || err != nil {
+				splits[i] = []mapreduce.Split{{Keys: region.Rows, Size: size}}
 				return err
 			}
-			defer func() { err = errors.Join(err, files.close()) }()
-			size := s.size(region)
-			if parts[i][0].Equal(region.Rows) && size <= settings.SplitSizeFor(total, s.workers) {
-				splits[i] = []mapreduce.Split{{Keys: region.Rows, Size: size}}
-				return nil
-			}
-			extents, err := listExtents(slices.Concat(files.stores...), region.Rows)
 			selected := total - size
 			for _, r := range parts[i] {
 				selected += sizeOfExtents(extentsWithin(extents, r))
@@ -66,7 +62,7 @@ func (s *snapshotScan) split(ctx context.Context, ranges []cell.Range, settings 
 			for _, r := range parts[i] {
 				splits[i] = append(splits[i], cutEvenly(r, extentsWithin(extents, r), settings.SplitSizeFor(selected, s.workers))...)
 			}
-			return err
+			return nil
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -75,15 +71,46 @@ func (s *snapshotScan) split(ctx context.Context, ranges []cell.Range, settings 
 	return slices.Concat(splits...), nil
 }
 
-// size estimates the bytes of a region's selected families.
-func (s *snapshotScan) size(region snapshot.Region) (size int64) {
+// files returns a region's files of the selected families.
+func (s *snapshotScan) files(region snapshot.Region) (files []snapshot.StoreFile) {
 	for _, family := range s.families() {
-		for _, file := range region.Stores[family.Name] {
-			// Halving would be wrong for a merge, whose references cover whole files.
-			size += file.Size
-		}
+		files = append(files, region.Stores[family.Name]...)
+	}
+	return files
+}
+
+// size is at least the bytes that a region reads. A reference counts as its whole
+// file, which it is after a merge.
+func (s *snapshotScan) size(region snapshot.Region) (size int64) {
+	for _, file := range s.files(region) {
+		size += file.Size
 	}
 	return size
+}
+
+// survey opens each of a region's files and, if asked, lists their extents in order.
+func (s *snapshotScan) survey(ctx context.Context, region snapshot.Region, list bool) ([]extent, error) {
+	entries := s.files(region)
+	byFile := make([][]extent, len(entries))
+	var group errgroup.Group
+	group.SetLimit(opensAtOnce)
+	for i, entry := range entries {
+		group.Go(func() error {
+			handle, err := entry.Open(ctx)
+			if err != nil {
+				return err
+			}
+			file, err := readStoreFile(entry, handle)
+			if err == nil && list {
+				byFile[i], err = listExtents(file, region.Rows.Intersect(file.Rows))
+			}
+			return errors.Join(err, handle.Close())
+		})
+	}
+	err := group.Wait()
+	extents := slices.Concat(byFile...)
+	slices.SortFunc(extents, func(a, b extent) int { return bytes.Compare(a.row, b.row) })
+	return extents, err
 }
 
 // rangesWithin returns the parts of ascending ranges that lie within rows.
@@ -98,28 +125,25 @@ func rangesWithin(ranges []cell.Range, rows cell.Range) (parts []cell.Range) {
 	return parts
 }
 
-// listExtents returns the files' extents that start within rows, in order.
-func listExtents(files []store.File, rows cell.Range) (extents []extent, err error) {
-	for _, file := range files {
-		first, step, rows := len(extents), file.Info().Size/extentsPerFile, rows.Intersect(file.Rows)
-		for block, err := range file.Index() {
-			if err != nil {
-				return nil, fmt.Errorf("store file %s: %w", file.URL, err)
-			}
-			row := block.Key.Row()
-			if !rows.StopsAfter(row) {
-				break
-			}
-			if !rows.Contains(row) {
-				continue
-			}
-			if len(extents) == first || extents[len(extents)-1].size > step {
-				extents = append(extents, extent{row: bytes.Clone(row)})
-			}
-			extents[len(extents)-1].size += int64(block.Size)
+// listExtents returns a file's extents that start within rows.
+func listExtents(file store.File, rows cell.Range) (extents []extent, err error) {
+	step := file.Info().Size / extentsPerFile
+	for block, err := range file.Index() {
+		if err != nil {
+			return nil, fmt.Errorf("store file %s: %w", file.URL, err)
 		}
+		row := block.Key.Row()
+		if !rows.StopsAfter(row) {
+			break
+		}
+		if !rows.Contains(row) {
+			continue
+		}
+		if len(extents) == 0 || extents[len(extents)-1].size > step {
+			extents = append(extents, extent{row: bytes.Clone(row)})
+		}
+		extents[len(extents)-1].size += int64(block.Size)
 	}
-	slices.SortFunc(extents, func(a, b extent) int { return bytes.Compare(a.row, b.row) })
 	return extents, nil
 }
 

@@ -25,13 +25,25 @@ type localTable struct {
 	t *testing.T
 }
 
-func newLocalTable(t *testing.T, attributes ...schema.Setting) *localTable {
+func localRoot(t *testing.T) storage.Path {
 	config, err := conf.Load()
 	noError(t, err)
 	root, err := storage.NewResolver(config).Resolve(t.TempDir())
 	noError(t, err)
+	return root
+}
+
+// writeLocal creates a file and its folders, and returns its name.
+func writeLocal(t *testing.T, path storage.Path, content []byte) string {
+	name := strings.TrimPrefix(path.String(), "file://")
+	noError(t, os.MkdirAll(filepath.Dir(name), 0o700))
+	noError(t, os.WriteFile(name, content, 0o600))
+	return name
+}
+
+func newLocalTable(t *testing.T, attributes ...schema.Setting) *localTable {
 	return &localTable{t: t, Table: snapshot.Table{
-		Root: root,
+		Root: localRoot(t),
 		Schema: &schema.Table{
 			Name:     schema.TableName{Namespace: "default", Qualifier: "t"},
 			Families: []schema.Family{{Name: "f", Attributes: attributes}},
@@ -52,10 +64,7 @@ func (l *localTable) write(name string, cells cell.Block) (snapshot.StoreFile, s
 	entry, err := l.MOBFile(l.Schema.Name, "f", name)
 	noError(l.t, err)
 	entry.Size = int64(content.Len())
-	path := strings.TrimPrefix(entry.String(), "file://")
-	noError(l.t, os.MkdirAll(filepath.Dir(path), 0o700))
-	noError(l.t, os.WriteFile(path, content.Bytes(), 0o600))
-	return entry, path
+	return entry, writeLocal(l.t, entry.Paths()[0], content.Bytes())
 }
 
 // add writes a store file and returns its path.
