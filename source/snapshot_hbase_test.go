@@ -117,7 +117,10 @@ func (d *differential) compare(t *testing.T, h *history) {
 		case 0:
 		case 1:
 			// Opening files on HDFS would be most of the work of the other scans.
-			scan.Raw, files = true, d.copyToDisk(t, files)
+			// But HBase 2.6.4 leaves a clone's MOB files out of its snapshot's manifest.
+			if scan.Raw = true; !h.cloned || !slices.ContainsFunc(files.Schema.Families, hasMOB) {
+				files = d.copyToDisk(t, files)
+			}
 		default:
 			scan = h.scan()
 		}

@@ -28,6 +28,7 @@ type history struct {
 	// recent is a timestamp that no family's time to live has reached.
 	recent int64
 	values int
+	cloned bool
 }
 
 const historyRows = 24
@@ -92,7 +93,7 @@ func (h *history) add(step historyStep) {
 func (h *history) clone() {
 	origin := h.table
 	h.add(historyStep{Op: "snapshot", Snapshot: origin})
-	h.table += "-clone.1"
+	h.table, h.cloned = origin+"-clone.1", true
 	h.add(historyStep{Op: "clone", Snapshot: origin})
 }
 
