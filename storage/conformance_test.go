@@ -77,6 +77,11 @@ func testRanges(t *testing.T, dir Path) {
 			check(t, compare(start, length))
 		}
 	}
+	// From a later block back to the first, a little further into it.
+	check(t, compare(2<<20+1000, 10))
+	check(t, compare(2000, 10))
+	check(t, compare(1<<20-100, 10))
+	check(t, compare(1<<20+100, 10))
 	var group errgroup.Group
 	for seed := range uint64(4) {
 		group.Go(func() (err error) {

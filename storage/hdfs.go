@@ -181,14 +181,32 @@ func (f *hdfsContent) openRange(ctx context.Context, start, _ int64) (_ io.ReadC
 		if now := statusOf(cursor.reader); now.GetFileId() != f.status.GetFileId() || now.GetLength() < f.status.GetLength() {
 			return errReplaced
 		}
-		_, err := cursor.reader.Seek(start, io.SeekStart)
-		return err
+		return seekTo(cursor.reader, start)
 	})
 	if err != nil {
 		cursor.discard()
 		return nil, err
 	}
 	return cursor, nil
+}
+
+// seekTo moves a reader. Within an open connection the library takes an offset
+// in the file for one in the current block, and then reads the wrong bytes; so
+// we skip short distances ourselves, and otherwise have it drop the connection.
+func seekTo(reader *hdfs.FileReader, offset int64) error {
+	const maxSkip = 64 << 10
+	current, err := reader.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return err
+	}
+	if skip := offset - current; skip >= 0 && skip <= maxSkip {
+		_, err = io.CopyN(io.Discard, reader, skip)
+		return err
+	}
+	if _, err = reader.Seek(0, io.SeekStart); err == nil {
+		_, err = reader.Seek(offset, io.SeekStart)
+	}
+	return err
 }
 
 func (f *hdfsContent) newCursor(ctx context.Context) (*hdfsCursor, error) {

@@ -107,10 +107,9 @@ func TestHDFSCancelStopsBlockedCalls(t *testing.T) {
 	put(t, resolve(t, config, name).Join("f"), noise(10))
 	for _, prepare := range []func(context.Context, Path) func() error{
 		func(ctx context.Context, dir Path) func() error {
-			file := must(dir.Join("f").Open(ctx))(t)
+			must(dir.Stat(ctx))(t)
 			return func() error {
-				defer file.Close()
-				_, err := file.ReadAt(make([]byte, 10), 0)
+				_, err := dir.Join("f").Open(ctx)
 				return err
 			}
 		},
