@@ -16,18 +16,6 @@ import (
 	"github.com/hbmr/hbmr/schema"
 )
 
-// The keys of Java's TableInputFormat that choose cells.
-const (
-	scanRowStartKey  = "hbase.mapreduce.scan.row.start"
-	scanRowStopKey   = "hbase.mapreduce.scan.row.stop"
-	scanColumnsKey   = "hbase.mapreduce.scan.columns"
-	scanFamiliesKey  = "hbase.mapreduce.scan.column.family"
-	scanTimestampKey = "hbase.mapreduce.scan.timestamp"
-	scanTimeStartKey = "hbase.mapreduce.scan.timerange.start"
-	scanTimeEndKey   = "hbase.mapreduce.scan.timerange.end"
-	scanVersionsKey  = "hbase.mapreduce.scan.maxversions"
-)
-
 type cellCounterCommand struct {
 	cells selectionFlags
 	job   jobFlags

@@ -14,11 +14,8 @@ import (
 
 // The keys of Java's Export.
 const (
-	exportStartKey    = "hbase.mapreduce.scan.row.start"
-	exportStopKey     = "hbase.mapreduce.scan.row.stop"
-	exportFamiliesKey = "hbase.mapreduce.scan.column.family"
-	exportRawKey      = "hbase.mapreduce.include.deleted.rows"
-	exportLabelsKey   = "hbase.export.visibility.labels"
+	exportRawKey    = "hbase.mapreduce.include.deleted.rows"
+	exportLabelsKey = "hbase.export.visibility.labels"
 
 	outputCompressKey, oldOutputCompressKey = "mapreduce.output.fileoutputformat.compress", "mapred.output.compress"
 	outputCodecKey, oldOutputCodecKey       = outputCompressKey + ".codec", "mapred.output.compression.codec"
@@ -56,7 +53,7 @@ The default format is that of Java's Export. A manifest records the schema, the 
 	c.job.register(command)
 	a.acceptKeys(command, javaKeys{
 		used: []string{
-			exportStartKey, exportStopKey, exportFamiliesKey, exportRawKey, exportLabelsKey, walDirKey,
+			scanRowStartKey, scanRowStopKey, scanFamiliesKey, exportRawKey, exportLabelsKey, walDirKey,
 			outputCompressKey, outputCodecKey, outputTypeKey, oldOutputCompressKey, oldOutputCodecKey, oldOutputTypeKey,
 		},
 		refused: []string{"mapreduce.output.basename"},
@@ -107,7 +104,7 @@ func (c *exportCommand) readJavaSelection(a *app, flags *pflag.FlagSet, position
 			return err
 		}
 	}
-	for _, pair := range [][2]string{{"startrow", exportStartKey}, {"stoprow", exportStopKey}, {"families", exportFamiliesKey}} {
+	for _, pair := range [][2]string{{"startrow", scanRowStartKey}, {"stoprow", scanRowStopKey}, {"families", scanFamiliesKey}} {
 		if value := a.untrimmed(pair[1]); value != "" && !flags.Changed(pair[0]) {
 			if err := flags.Set(pair[0], value); err != nil {
 				return usagef("%s: %w", pair[1], err)

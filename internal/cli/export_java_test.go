@@ -121,7 +121,7 @@ func TestExportAndImportTakeJavasCommandLines(t *testing.T) {
 	table, root := c.Awkward(t, "exports", 2), "file://"+t.TempDir()
 	type line struct{ keys, arguments []string }
 	exports := map[string]line{
-		"window": {[]string{"-D" + exportStartKey + `=\x10`, "-D" + exportStopKey + `=\xF0`, "-D", exportFamiliesKey + "= a, b"}, []string{"2", "1003", "1015"}},
+		"window": {[]string{"-D" + scanRowStartKey + `=\x10`, "-D" + scanRowStopKey + `=\xF0`, "-D", scanFamiliesKey + "= a, b"}, []string{"2", "1003", "1015"}},
 		"regex":  {[]string{"-Dmapred.output.compress=true"}, []string{"3", "0", "9223372036854775807", "^^(wide|ver)"}},
 		"prefix": {[]string{"-Dhbase.export.scanner.batch=7", "-Dhbase.export.scanner.caching=3"}, []string{"1", "0", "2000", `\xFF`}},
 	}

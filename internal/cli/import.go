@@ -52,7 +52,7 @@ The format is found from the files. A missing table is created from the manifest
 	acceptImportKeys(a, command)
 	a.acceptKeys(command, javaKeys{
 		// The sort takes rows of any size, and each record shows whether it is from 0.94.
-		used:    []string{importOutputKey, tsvRecursiveKey, "import.bulk.hasLargeResult", "hbase.import.version"},
+		used:    []string{importOutputKey, recursiveKey, "import.bulk.hasLargeResult", "hbase.import.version"},
 		refused: []string{"mapreduce.input.pathFilter.class"},
 	})
 	return command
@@ -97,7 +97,7 @@ func (c *importCommand) run(ctx context.Context, a *app, table string, inputs []
 
 func (c *importCommand) input(a *app, inputs []string) (source.ExportOptions, error) {
 	from := source.ExportOptions{
-		Resolver: a.files, Recursive: a.config.Bool(tsvRecursiveKey, false),
+		Resolver: a.files, Recursive: a.config.Bool(recursiveKey, false),
 		Columns: c.columns, Timestamp: a.now.UnixMilli(), Allow: c.target.allow,
 	}
 	if slices.Contains(inputs, "-") {

@@ -140,7 +140,7 @@ func TestImportAppliesIncrementsInOrder(t *testing.T) {
 	together(t, map[string][]string{
 		"live":      {full, first, second, third},
 		"pattern":   {root + "/series/*"},
-		"recursive": {root + "/series", "-D" + tsvRecursiveKey + "=true"},
+		"recursive": {root + "/series", "-D" + recursiveKey + "=true"},
 		"bulkload":  {full, first, second, third, "--bulkload"},
 	}, func(t *testing.T, args []string) {
 		target := c.TableName(t, "exports")

@@ -37,7 +37,6 @@ const (
 	tsvMapperKey     = "importtsv.mapper.class"
 	tsvCreateKey     = "create.table"
 	tsvTerminatorKey = "textinputformat.record.delimiter"
-	tsvRecursiveKey  = "mapreduce.input.fileinputformat.input.dir.recursive"
 )
 
 // unstated stands for a number that no flag gave.
@@ -74,7 +73,7 @@ Bad lines are saved to a file, ready to load again, and the run exits 3.`,
 	a.acceptKeys(command, javaKeys{
 		used: []string{
 			tsvColumnsKey, tsvSeparatorKey, tsvTimestampKey, tsvBulkOutputKey, tsvSkipBadKey, tsvLogBadKey, tsvSkipEmptyKey,
-			tsvDryRunKey, tsvMapperKey, tsvCreateKey, tsvTerminatorKey, tsvRecursiveKey, importtsv.CellLimitKey,
+			tsvDryRunKey, tsvMapperKey, tsvCreateKey, tsvTerminatorKey, recursiveKey, importtsv.CellLimitKey,
 		},
 		refused: []string{"importtsv.", outputPrefix, "mapreduce.input.linerecordreader.line.maxlength", "mapreduce.input.pathFilter.class"},
 	})
@@ -210,7 +209,7 @@ func (c *importTSVCommand) readJavaKeys(a *app) (err error) {
 	if class := a.config.Get(tsvMapperKey, stock+"Mapper"); class != stock+"Mapper" && class != stock+"TextMapper" {
 		return fmt.Errorf("%s: hbmr cannot run the Java class %s; --key and typed --columns may do its work", tsvMapperKey, class)
 	}
-	o.Terminator, o.Recursive = a.untrimmed(tsvTerminatorKey), a.config.Bool(tsvRecursiveKey, false)
+	o.Terminator, o.Recursive = a.untrimmed(tsvTerminatorKey), a.config.Bool(recursiveKey, false)
 	o.SkipEmpty = o.SkipEmpty || a.config.Bool(tsvSkipEmptyKey, false)
 	c.target.hfileOutput = cmp.Or(c.target.hfileOutput, a.config.Get(tsvBulkOutputKey, ""))
 	return nil
@@ -243,14 +242,4 @@ func (c *importTSVCommand) resolve(a *app, paths []string) error {
 		return errors.New("--rejects takes a local file")
 	}
 	return nil
-}
-
-// untrimmed returns the value of a key that may be white space.
-func (a *app) untrimmed(key string) string {
-	for _, p := range slices.Backward(a.cluster.properties) {
-		if p.key == key {
-			return p.value
-		}
-	}
-	return a.config.Get(key, "")
 }

@@ -8,6 +8,21 @@ import (
 	"github.com/spf13/pflag"
 )
 
+// The keys of Java's TableInputFormat that choose cells.
+const (
+	scanRowStartKey  = "hbase.mapreduce.scan.row.start"
+	scanRowStopKey   = "hbase.mapreduce.scan.row.stop"
+	scanColumnsKey   = "hbase.mapreduce.scan.columns"
+	scanFamiliesKey  = "hbase.mapreduce.scan.column.family"
+	scanTimestampKey = "hbase.mapreduce.scan.timestamp"
+	scanTimeStartKey = "hbase.mapreduce.scan.timerange.start"
+	scanTimeEndKey   = "hbase.mapreduce.scan.timerange.end"
+	scanVersionsKey  = "hbase.mapreduce.scan.maxversions"
+)
+
+// recursiveKey has Hadoop read the folders within an input folder.
+const recursiveKey = "mapreduce.input.fileinputformat.input.dir.recursive"
+
 // javaKeys sorts the -D keys that are particular to a tool. An entry that ends
 // with a dot stands for every key under it.
 type javaKeys struct {
@@ -56,6 +71,16 @@ func (a *app) checkJavaKeys(command *cobra.Command) error {
 		a.log.Info("not used: " + strings.Join(ignored, ", "))
 	}
 	return nil
+}
+
+// untrimmed returns the value of a key that may be white space.
+func (a *app) untrimmed(key string) string {
+	for _, p := range slices.Backward(a.cluster.properties) {
+		if p.key == key {
+			return p.value
+		}
+	}
+	return a.config.Get(key, "")
 }
 
 func matchesKey(entries []string, key string) bool {
