@@ -7,8 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/hbmr/hbmr/internal/testcluster"
@@ -47,11 +45,7 @@ var exportDigestSource []byte
 // exported wants the cells of t in the output, as Hadoop's reader finds them.
 func exported(t table) check {
 	return func(ctx context.Context, l *lab, _ testcluster.Result) error {
-		source := filepath.Join(l.cluster.Dir, "ExportDigest.java")
-		if err := os.WriteFile(source, exportDigestSource, 0o600); err != nil {
-			return err
-		}
-		reader, err := l.cluster.Java(ctx, source, output)
+		reader, err := l.runSource(ctx, "ExportDigest", exportDigestSource, output)
 		if err != nil {
 			return err
 		}

@@ -141,3 +141,19 @@ func (o javaOutput) create(ctx context.Context, l *lab) error {
 	_, err := l.runJava(ctx, o.tool+o.from.name+" "+o.dir)
 	return err
 }
+
+// snapshot is one that Java takes of a table.
+type snapshot struct {
+	name string
+	of   table
+}
+
+func (s snapshot) String() string { return "snapshot " + s.name }
+
+func (s snapshot) create(ctx context.Context, l *lab) error {
+	if err := l.prepare(ctx, s.of); err != nil {
+		return err
+	}
+	_, err := l.runJava(ctx, "org.apache.hadoop.hbase.snapshot.CreateSnapshot -t "+s.of.name+" -n "+s.name)
+	return err
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
@@ -28,6 +29,15 @@ func (l *lab) runJava(ctx context.Context, commands ...string) (total testcluste
 		total.PeakRSS = max(total.PeakRSS, step.PeakRSS)
 	}
 	return total, nil
+}
+
+// runSource runs an embedded Java program.
+func (l *lab) runSource(ctx context.Context, class string, source []byte, args ...string) (testcluster.Result, error) {
+	file := filepath.Join(l.cluster.Dir, class+".java")
+	if err := os.WriteFile(file, source, 0o600); err != nil {
+		return testcluster.Result{}, err
+	}
+	return l.cluster.Java(ctx, file, args...)
 }
 
 // measureArgument has this program run measureChild.

@@ -60,6 +60,8 @@ func allRows(lines int) []row {
 
 		export = javaOutput{dir: "/bench/export", tool: javaExport, from: source}
 		report = javaOutput{dir: "/bench/report", tool: javaCellCounter, from: source}
+		frozen = snapshot{name: "frozen", of: source}
+		wal    = logs{from: quarter.text()}
 	)
 	return []row{
 		{
@@ -75,6 +77,12 @@ func allRows(lines int) []row {
 			check: counted(source),
 		},
 		{
+			name: "count snapshot", goal: ratios{10, 5}, needs: []input{frozen},
+			java:  []string{javaCount + source.name},
+			hbmr:  "rowcounter --snapshot " + frozen.name,
+			check: counted(source),
+		},
+		{
 			name: "cellcounter", goal: ratios{10, 5}, needs: []input{report},
 			java:  []string{javaCellCounter + source.name + " " + output},
 			hbmr:  "cellcounter " + source.name + " " + output + " --stoprow " + firstSplit,
@@ -87,9 +95,21 @@ func allRows(lines int) []row {
 			check: loaded(source),
 		},
 		{
+			name: "copy snapshot bulk", goal: ratios{8, 5}, needs: []input{frozen}, usesTarget: true,
+			java:  []string{"CopyTable --snapshot --bulkload --new.name=" + target + " " + frozen.name},
+			hbmr:  "copytable --snapshot --bulkload --new.name " + target + " " + frozen.name,
+			check: loaded(source),
+		},
+		{
 			name: "export", goal: ratios{2, 3}, needs: []input{source},
 			java:  []string{javaExport + source.name + " " + output},
 			hbmr:  "export " + source.name + " " + output,
+			check: exported(source),
+		},
+		{
+			name: "export snapshot", goal: ratios{5, 3}, needs: []input{frozen},
+			java:  []string{javaExport + source.name + " " + output},
+			hbmr:  "export --snapshot " + frozen.name + " " + output,
 			check: exported(source),
 		},
 		{
@@ -121,6 +141,18 @@ func allRows(lines int) []row {
 			java:  []string{javaTSV + target + " " + crumbs.dir()},
 			hbmr:  hbmrTSV(crumbs),
 			check: loaded(loaf),
+		},
+		{
+			name: "wal", goal: ratios{2, 5}, needs: []input{quarter, wal}, usesTarget: true,
+			java:  []string{"WALPlayer " + wal.String() + " " + target},
+			hbmr:  "walplayer " + wal.String() + " " + target,
+			check: loaded(quarter),
+		},
+		{
+			name: "wal bulk", goal: ratios{10, 5}, needs: []input{quarter, wal}, usesTarget: true,
+			java:  []string{"WALPlayer -Dwal.bulk.output=" + output + " " + wal.String() + " " + target, javaLoad + target},
+			hbmr:  "walplayer " + wal.String() + " " + target + " --bulkload",
+			check: loaded(quarter),
 		},
 	}
 }
