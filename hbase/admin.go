@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hbmr/hbmr/internal/rpc"
+	"github.com/hbmr/hbmr/internal/rpc/descriptor"
 	"github.com/hbmr/hbmr/internal/rpc/pb2"
 	"github.com/hbmr/hbmr/schema"
 )
@@ -28,7 +29,7 @@ func (c *Client) Tables(ctx context.Context) ([]schema.TableName, error) {
 	}
 	names := make([]schema.TableName, len(reply.TableNames))
 	for i, name := range reply.TableNames {
-		names[i] = tableName(name)
+		names[i] = descriptor.Name(name)
 	}
 	slices.SortFunc(names, func(a, b schema.TableName) int { return strings.Compare(a.String(), b.String()) })
 	return names, nil
@@ -36,7 +37,7 @@ func (c *Client) Tables(ctx context.Context) ([]schema.TableName, error) {
 
 // Describe returns a table's schema, or an error that wraps [ErrNoTable].
 func (c *Client) Describe(ctx context.Context, table schema.TableName) (*schema.Table, error) {
-	request := &pb.GetTableDescriptorsRequest{TableNames: []*pb.TableName{tableNameProto(table)}}
+	request := &pb.GetTableDescriptorsRequest{TableNames: []*pb.TableName{descriptor.NameProto(table)}}
 	var reply pb.GetTableDescriptorsResponse
 	if err := c.callMaster(ctx, "GetTableDescriptors", request, &reply); err != nil {
 		return nil, fmt.Errorf("describe %s: %w", table, err)
@@ -44,7 +45,7 @@ func (c *Client) Describe(ctx context.Context, table schema.TableName) (*schema.
 	if len(reply.TableSchema) == 0 {
 		return nil, c.missing(table)
 	}
-	return tableSchema(reply.TableSchema[0]), nil
+	return descriptor.Table(reply.TableSchema[0]), nil
 }
 
 // CreateTable creates a table, and its namespace if that is missing, and
@@ -55,7 +56,7 @@ func (c *Client) CreateTable(ctx context.Context, table *schema.Table, splitPoin
 	}
 	// The nonce lets the master recognise a request that we had to send again.
 	request := &pb.CreateTableRequest{
-		TableSchema: tableSchemaProto(table), SplitKeys: splitPoints,
+		TableSchema: descriptor.TableProto(table), SplitKeys: splitPoints,
 		NonceGroup: new(rand.Uint64()), Nonce: new(rand.Uint64()),
 	}
 	if err := c.runProcedure(ctx, "CreateTable", request); err != nil {

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hbmr/hbmr/internal/rpc"
+	"github.com/hbmr/hbmr/internal/rpc/descriptor"
 	"github.com/hbmr/hbmr/internal/rpc/pb2"
 	"github.com/hbmr/hbmr/schema"
 )
@@ -45,7 +46,7 @@ func (c *Client) PrepareBulkLoad(ctx context.Context, table schema.TableName) (*
 	b := &BulkLoad{client: c, table: table, budget: retry{client: c}}
 	var reply pb2.PrepareBulkLoadResponse
 	err := b.callAnyRegion(ctx, "PrepareBulkLoad", &reply, func(region *pb.RegionSpecifier) proto.Message {
-		return &pb2.PrepareBulkLoadRequest{Table: tableNameProto(table), Region: region}
+		return &pb2.PrepareBulkLoadRequest{Table: descriptor.NameProto(table), Region: region}
 	})
 	if err != nil {
 		return nil, fmt.Errorf("prepare a bulk load of %s: %w", table, err)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/rpc"
+	"github.com/hbmr/hbmr/internal/rpc/descriptor"
 	"github.com/hbmr/hbmr/internal/rpc/pb2"
 	"github.com/hbmr/hbmr/schema"
 )
@@ -144,7 +145,7 @@ func parseRegion(table schema.TableName, row cell.Block) (region Region, serving
 				return Region{}, false, permanent{fmt.Errorf("hbase:meta, row '%s': %w", cell.Escape(c.Row()), err)}
 			}
 			region.Name, region.Rows = bytes.Clone(c.Row()), cell.Range{Start: info.StartKey, Stop: info.EndKey}
-			serving = tableName(info.TableName) == table && !info.GetSplit() && !info.GetOffline()
+			serving = descriptor.Name(info.TableName) == table && !info.GetSplit() && !info.GetOffline()
 		case "server":
 			region.Server = string(c.Value())
 		}
@@ -191,7 +192,7 @@ func (c *Client) RegionSizes(ctx context.Context, table schema.TableName, region
 		group.Go(func() error {
 			var reply pb2.RegionLoadResponse
 			call := rpc.Call{Address: server, Service: rpc.AdminService, Method: "GetRegionLoad"}
-			if _, err := c.pool.Invoke(ctx, call, &pb2.TableRequest{Table: tableNameProto(table)}, &reply); err != nil {
+			if _, err := c.pool.Invoke(ctx, call, &pb2.TableRequest{Table: descriptor.NameProto(table)}, &reply); err != nil {
 				return err
 			}
 			megabytes := map[string]int64{}

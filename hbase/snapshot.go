@@ -13,9 +13,6 @@ import (
 	"github.com/hbmr/hbmr/schema"
 )
 
-// SchemaOf reads a table's descriptor, which files hold as servers send it.
-func SchemaOf(message *pb.TableSchema) *schema.Table { return tableSchema(message) }
-
 // TakeSnapshot flushes a table and returns once its snapshot is whole. The
 // master deletes the snapshot after ttl. If ctx ends, it may still finish it.
 func (c *Client) TakeSnapshot(ctx context.Context, name string, table schema.TableName, ttl time.Duration) (err error) {

@@ -31,7 +31,7 @@ func OpenStopped(ctx context.Context, root, walRoot storage.Path, name schema.Ta
 // OpenDirect flushes a table and returns it, to be read from the files of a
 // temporary snapshot under the cluster's root directory. End it with Close.
 func OpenDirect(ctx context.Context, client *hbase.Client, root storage.Path, name schema.TableName, log *slog.Logger) (Table, error) {
-	temporary, err := snapshot.Take(ctx, client, name, log)
+	temporary, err := client.TakeTemporarySnapshot(ctx, name, log)
 	if err != nil {
 		return Table{}, err
 	}

@@ -34,7 +34,7 @@ type Table struct {
 
 	// files, if set, are read in place of the region servers.
 	files     *snapshot.Table
-	temporary *snapshot.Temporary
+	temporary *hbase.TemporarySnapshot
 }
 
 // Cells returns a source of the selected cells.

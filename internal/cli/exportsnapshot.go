@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hbmr/hbmr/exportsnapshot"
+	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/internal/snapshot"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/storage"
@@ -119,7 +120,7 @@ func (c *exportSnapshotCommand) exportTable(ctx context.Context, a *app, files *
 	if err != nil {
 		return err
 	}
-	options.Target = cmp.Or(options.Target, snapshot.NameFor(table, a.now))
+	options.Target = cmp.Or(options.Target, hbase.SnapshotName(table, a.now))
 	if err := snapshot.CheckName(options.Target); err != nil {
 		return usage(err)
 	}
@@ -140,7 +141,7 @@ func (c *exportSnapshotCommand) exportTable(ctx context.Context, a *app, files *
 			return mapreduce.Report{}, err
 		})
 	}
-	temporary, err := snapshot.Take(ctx, client, table, a.log)
+	temporary, err := client.TakeTemporarySnapshot(ctx, table, a.log)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/internal/rpc/descriptor"
 	"github.com/hbmr/hbmr/internal/rpc/pb2"
 	"github.com/hbmr/hbmr/schema"
 	"github.com/hbmr/hbmr/storage"
@@ -99,7 +99,7 @@ func (s *Snapshot) load(ctx context.Context, folder storage.Path) (err error) {
 	if err := decode(folder.Join(ManifestFile), s.Manifest, &manifest); err != nil {
 		return err
 	}
-	s.Schema, s.Taken = hbase.SchemaOf(manifest.Schema), time.UnixMilli(s.info.GetCreatedMs())
+	s.Schema, s.Taken = descriptor.Table(manifest.Schema), time.UnixMilli(s.info.GetCreatedMs())
 
 	if _, err := schema.ParseTableName(s.Schema.Name.String()); err != nil {
 		return fmt.Errorf("%s %w: %w", folder.Join(ManifestFile), errDamaged, err)

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/internal/rpc/descriptor"
 	"github.com/hbmr/hbmr/schema"
 	"github.com/hbmr/hbmr/storage"
 )
@@ -93,11 +93,11 @@ func (s stopped) readSchema(ctx context.Context) (*schema.Table, error) {
 			err = fmt.Errorf("%s %w: it has %d bytes", entry.Path, errDamaged, entry.Size)
 			continue
 		}
-		var descriptor pb.TableSchema
-		if err := readMessage(ctx, entry.Path, &descriptor); err != nil {
+		var message pb.TableSchema
+		if err := readMessage(ctx, entry.Path, &message); err != nil {
 			return nil, err
 		}
-		return hbase.SchemaOf(&descriptor), nil
+		return descriptor.Table(&message), nil
 	}
 	return nil, err
 }

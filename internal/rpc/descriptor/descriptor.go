@@ -1,4 +1,6 @@
-package hbase
+// Package descriptor converts table names and schemas to and from the messages
+// that servers send and files hold.
+package descriptor
 
 import (
 	"github.com/tsuna/gohbase/pb"
@@ -6,16 +8,19 @@ import (
 	"github.com/hbmr/hbmr/schema"
 )
 
-func tableName(name *pb.TableName) schema.TableName {
+// Name reads a table's name.
+func Name(name *pb.TableName) schema.TableName {
 	return schema.TableName{Namespace: string(name.GetNamespace()), Qualifier: string(name.GetQualifier())}
 }
 
-func tableNameProto(name schema.TableName) *pb.TableName {
+// NameProto is the inverse of [Name].
+func NameProto(name schema.TableName) *pb.TableName {
 	return &pb.TableName{Namespace: []byte(name.Namespace), Qualifier: []byte(name.Qualifier)}
 }
 
-func tableSchema(message *pb.TableSchema) *schema.Table {
-	table := &schema.Table{Name: tableName(message.TableName)}
+// Table reads a table's schema.
+func Table(message *pb.TableSchema) *schema.Table {
+	table := &schema.Table{Name: Name(message.TableName)}
 	table.Attributes, table.Configuration = settings(message.Attributes, message.Configuration)
 	for _, f := range message.ColumnFamilies {
 		family := schema.Family{Name: string(f.Name)}
@@ -25,8 +30,9 @@ func tableSchema(message *pb.TableSchema) *schema.Table {
 	return table
 }
 
-func tableSchemaProto(table *schema.Table) *pb.TableSchema {
-	message := &pb.TableSchema{TableName: tableNameProto(table.Name)}
+// TableProto is the inverse of [Table].
+func TableProto(table *schema.Table) *pb.TableSchema {
+	message := &pb.TableSchema{TableName: NameProto(table.Name)}
 	message.Attributes, message.Configuration = settingsProto(table.Attributes, table.Configuration)
 	for _, family := range table.Families {
 		f := &pb.ColumnFamilySchema{Name: []byte(family.Name)}
