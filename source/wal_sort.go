@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/wal"
@@ -85,14 +86,54 @@ type SortedWAL struct {
 // Sort reads the logs into a sort.
 func (w *WAL) Sort(ctx context.Context, settings mapreduce.Settings) (SortedWAL, mapreduce.Report, error) {
 	read := func(ctx context.Context, task *mapreduce.Task, emit cell.Emit) error {
-		s := stamper{logs: w, batcher: cell.Batcher{Emit: emit}}
-		if err := w.readLog(ctx, task, settings, s.add); err != nil {
-			return err
-		}
-		return s.batcher.Flush()
+		return alongside(ctx, emit, func(ctx context.Context, batcher *cell.Batcher) error {
+			return w.readLog(ctx, task, settings, (&stamper{logs: w, batcher: batcher}).add)
+		})
 	}
 	gathered, report, err := mapreduce.Gather(ctx, logSource{w.logs, read}, settings)
 	return SortedWAL{gathered, w}, report, err
+}
+
+// alongside runs fill while emit works on its earlier batches. A log cannot be
+// divided, so this is how a large one gets a second processor.
+func alongside(ctx context.Context, emit cell.Emit, fill func(context.Context, *cell.Batcher) error) error {
+	// The sort pauses now and then to order its buffer, and these bridge that.
+	const ahead = 16
+	full, free := make(chan cell.Block, ahead), make(chan cell.Block, ahead+2)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(full)
+		var batcher cell.Batcher
+		batcher.Emit = func(batch cell.Batch) error {
+			select {
+			case full <- batch.Cells:
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+			select {
+			case batcher.Cells = <-free:
+			default:
+				batcher.Cells = make(cell.Block, 0, cell.BatchSize+cell.BatchSize/8)
+			}
+			return nil
+		}
+		if err := fill(ctx, &batcher); err != nil {
+			return err
+		}
+		return batcher.Flush()
+	})
+	group.Go(func() error {
+		for cells := range full {
+			if err := emit(cell.Batch{Cells: cells}); err != nil {
+				return err
+			}
+			if cap(cells) <= 2*cell.BatchSize { // a huge edit's memory is not kept
+				free <- cells[:0]
+			}
+		}
+		return nil
+	})
+	return group.Wait()
 }
 
 // prefix returns what a target's rows start with in the sort.
@@ -111,7 +152,7 @@ func (w *WAL) prefix(target schema.TableName) ([]byte, error) {
 // stamper prepares one log's edits for the sort.
 type stamper struct {
 	logs    *WAL
-	batcher cell.Batcher
+	batcher *cell.Batcher
 	stamp   stamp
 	// prefix is that of table, the last one seen.
 	table  *WALTable

@@ -54,11 +54,12 @@ func (in *input) fill(n int) {
 				room = make([]byte, 0, max(2*cap(room), smallest))
 			}
 			in.dropped += int64(in.start)
-			in.buffer, in.start, in.at = append(room, held...), 0, in.taken()
+			room = append(room, held...)
+			in.buffer, in.start, in.at = room, 0, in.taken()
 		}
 		read, err := in.source.Read(in.buffer[len(in.buffer):cap(in.buffer)])
 		in.buffer, in.drained = in.buffer[:len(in.buffer)+read], err != nil
-		if err != io.EOF { //nolint:errorlint // a wrapped EOF is a failed read
+		if err != io.EOF { // a wrapped EOF is a failed read
 			in.failure = err
 		}
 	}
