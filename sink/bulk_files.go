@@ -3,11 +3,8 @@ package sink
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"log/slog"
-	"os"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -42,8 +39,8 @@ type HFile struct {
 
 // LoadOptions says how [Table.Load] treats a user's files.
 type LoadOptions struct {
-	// Copy leaves loaded files in their place. Those on another file system
-	// than the cluster's, or among its own, always stay.
+	// Copy leaves loaded files in their place. Those outside the cluster's
+	// HDFS, or among its own files, always stay.
 	Copy bool
 	// RefuseCuts makes a file that spans a region border an error.
 	RefuseCuts bool
@@ -57,8 +54,7 @@ type LoadOptions struct {
 // userFile follows a user's file through a load.
 type userFile struct {
 	*HFile
-	consumed bool // once loaded, it is to be gone
-	movable  bool // by a rename
+	movable  bool // once loaded, it is to be gone
 	stranded bool // it may be in the staging folder
 
 	pieces, loaded atomic.Int64
@@ -67,14 +63,14 @@ type userFile struct {
 
 func (f *userFile) state() LoadState {
 	switch loaded := f.loaded.Load(); {
+	case loaded == f.pieces.Load():
+		return Loaded
 	case f.doubtful.Load():
 		return Unknown
-	case loaded == 0:
-		return NotLoaded
-	case loaded < f.pieces.Load():
+	case loaded > 0:
 		return PartlyLoaded
 	}
-	return Loaded
+	return NotLoaded
 }
 
 // Load brings a user's HFiles into the table, and sets their State even if it
@@ -149,8 +145,7 @@ func (l *loader) loadFiles(ctx context.Context, files []HFile, keep bool) error 
 	origins := make([]*userFile, len(files))
 	pieces := make([]*piece, len(files))
 	for i := range files {
-		file := &userFile{HFile: &files[i], consumed: !keep && l.staging.mayConsume(files[i].Path)}
-		file.movable = file.consumed && !isSymbolicLink(file.Path)
+		file := &userFile{HFile: &files[i], movable: !keep && l.staging.mayMove(files[i].Path)}
 		file.pieces.Store(1)
 		origins[i] = file
 		pieces[i] = &piece{storedFile: storedFile{Family: file.Family, FirstRow: file.FirstRow, LastRow: file.LastRow}, origin: file, original: true}
@@ -166,7 +161,7 @@ func (l *loader) loadFiles(ctx context.Context, files []HFile, keep bool) error 
 	group.SetLimit(fileCalls)
 	for i, file := range origins {
 		// A file that was cut or copied is still there.
-		if file.State = file.state(); file.State == Loaded && file.consumed && (!pieces[i].original || !pieces[i].loaded) {
+		if file.State = file.state(); file.State == Loaded && file.movable && (!pieces[i].original || !pieces[i].loaded) {
 			group.Go(func() error { return file.Path.Remove(ctx) })
 		}
 	}
@@ -180,9 +175,12 @@ func (l *loader) loadFiles(ctx context.Context, files []HFile, keep bool) error 
 	return err
 }
 
-// mayConsume reports whether a file is on the cluster's file system, and not
-// one that a table or a snapshot may need.
-func (s *staging) mayConsume(file storage.Path) bool {
+// mayMove reports whether a file is on the cluster's HDFS, and not one that a
+// table or a snapshot may need.
+func (s *staging) mayMove(file storage.Path) bool {
+	if s.serversCopy() {
+		return false
+	}
 	root := s.folder.Dir().Dir()
 	top := root
 	for top != top.Dir() {
@@ -194,13 +192,4 @@ func (s *staging) mayConsume(file storage.Path) bool {
 		}
 	}
 	return true
-}
-
-func isSymbolicLink(file storage.Path) bool {
-	name, local := strings.CutPrefix(file.String(), "file://")
-	if !local {
-		return false
-	}
-	info, err := os.Lstat(name)
-	return err == nil && info.Mode()&fs.ModeSymlink != 0
 }

@@ -99,8 +99,8 @@ func (l *loader) takeBack(ctx context.Context, pieces []*piece, unanswered bool)
 			p.doubt()
 		case err != nil && p.original:
 			err = l.strand(p, err)
-		case err != nil:
-			p.doubt()
+		case err != nil, unanswered && l.staging.serversCopy():
+			p.doubt() // until another round loads it, which is harmless if this one did
 		}
 		if first == nil {
 			first = err

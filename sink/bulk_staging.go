@@ -23,9 +23,9 @@ const (
 	cleanupTimeout = 5 * time.Second
 )
 
-// staging is the folder from which servers take HFiles by renaming them. What
-// is in it is open to all, since a secured server acts as its own user; its
-// secret name keeps other users out.
+// staging is the folder from which servers take HFiles. What is in it is open
+// to all, since a secured server acts as its own user; its secret name keeps
+// other users out.
 type staging struct {
 	*hbase.BulkLoad
 	folder storage.Path
@@ -113,6 +113,10 @@ func (s *staging) seal(ctx context.Context, file storedFile) error {
 }
 
 func (s *staging) path(file storedFile) storage.Path { return s.folder.Join(file.Family, file.Name) }
+
+// serversCopy reports whether servers copy a staged file and leave it, as they
+// do on a local file system.
+func (s *staging) serversCopy() bool { return s.folder.Scheme() == "file" }
 
 // close deletes the folder with all in it, even after ctx has ended. A failure
 // is only worth a warning, since the table is none the worse for it.

@@ -7,6 +7,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -86,6 +87,7 @@ Exit codes: 0 done; 1 failed; 2 wrong usage; 3 done, with rejected input;
 		newExport(a),
 		newImport(a),
 		newImportTSV(a),
+		newCompleteBulkLoad(a),
 		newWALPlayer(a),
 		newExportSnapshot(a),
 		newTables(a),
@@ -99,6 +101,9 @@ func (a *app) start(command *cobra.Command) (err error) {
 		return err
 	}
 	a.started = true
+	if !readsConfiguration(command) {
+		return nil
+	}
 	level := slog.LevelInfo
 	if a.verbose {
 		level = slog.LevelDebug
@@ -112,6 +117,13 @@ func (a *app) start(command *cobra.Command) (err error) {
 	a.files = storage.NewResolver(a.config)
 	a.resolvers = append(a.resolvers, a.files)
 	return a.checkJavaKeys(command)
+}
+
+// readsConfiguration is false for cobra's own commands, which have to work
+// while the site files are broken.
+func readsConfiguration(command *cobra.Command) bool {
+	name := strings.Fields(command.CommandPath())[1]
+	return name != "help" && name != "completion" && name != cobra.ShellCompRequestCmd
 }
 
 func (a *app) close() {
