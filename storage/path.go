@@ -30,6 +30,7 @@ type store interface {
 	create(ctx context.Context, name string, perm fs.FileMode) (draft, error)
 	mkdirAll(ctx context.Context, name string, perm fs.FileMode) error
 	chmod(ctx context.Context, name string, perm fs.FileMode) error
+	chown(ctx context.Context, name string, owner Owner) error
 	rename(ctx context.Context, from, to string) error
 	remove(ctx context.Context, name string) error
 	removeAll(ctx context.Context, name string) error
