@@ -109,6 +109,9 @@ func (t *transfer) export(ctx context.Context, entry snapshot.StoreFile) error {
 		counters.Add(Group, "BYTES_EXPECTED", from.Size())
 		counters.Add(Group, "BYTES_COPIED", from.Size())
 	}
+	if err := t.setAccess(ctx, to, t.Mode); err != nil {
+		return err
+	}
 	t.done += from.Size()
 	t.progress(0)
 	return nil
@@ -175,7 +178,7 @@ func (t *transfer) copy(ctx context.Context, from *snapshot.File, to storage.Pat
 			return errors.Join(fmt.Errorf("%s does not read back as it was written; check that store, and run again", to), to.Remove(ctx))
 		}
 	}
-	return setMode(ctx, to, t.Mode)
+	return nil
 }
 
 // matches reads a file of the target to its end.
@@ -223,15 +226,4 @@ func (r *reporter) Write(b []byte) (int, error) {
 	r.written += int64(len(b))
 	r.transfer.progress(r.written)
 	return r.Writer.Write(b)
-}
-
-// setMode does nothing for mode 0, or on a store that has no modes.
-func setMode(ctx context.Context, path storage.Path, mode fs.FileMode) error {
-	if mode == 0 {
-		return nil
-	}
-	if err := path.Chmod(ctx, mode); !errors.Is(err, errors.ErrUnsupported) {
-		return err
-	}
-	return nil
 }

@@ -33,11 +33,13 @@ type Options struct {
 	ResetTTL bool
 	// Mode is that of the files written; 0 follows each source file.
 	Mode fs.FileMode
+	// Owner, if set, gets the snapshot's files and the folders made for them.
+	Owner storage.Owner
 	// Bandwidth bounds the bytes a second read from each side; 0 is no bound.
 	Bandwidth int64
 	// SkipChecksums compares files by their lengths alone.
 	SkipChecksums bool
-	// SkipSourceCheck accepts an expired snapshot.
+	// SkipSourceCheck accepts a snapshot that has expired or lacks MOB files.
 	SkipSourceCheck bool
 	// SkipTargetCheck accepts an expired copy, and leaves out a last look for each file.
 	SkipTargetCheck bool
@@ -63,10 +65,13 @@ func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 			return mapreduce.Report{}, err
 		}
 	}
-	if err := source.CheckMOB(); err != nil {
-		options.Settings.Logger().Warn(err.Error())
+	files := newCopier(&options, source.Files)
+	if !options.SkipSourceCheck {
+		if err := files.checkMOB(ctx, source); err != nil {
+			return mapreduce.Report{}, err
+		}
 	}
-	report, err := mapreduce.Run(ctx, newCopier(&options, source.Files), &publisher{Options: &options, source: source}, options.Settings)
+	report, err := mapreduce.Run(ctx, files, &publisher{Options: &options, source: source}, options.Settings)
 	if err != nil {
 		return report, err
 	}

@@ -71,8 +71,17 @@ func (p *publisher) Prepare(ctx context.Context, _ mapreduce.Traits) error {
 		return err
 	}
 	for _, link := range p.source.MOBLinks {
-		if err := p.To.Join(link).WriteFile(ctx, nil, 0o666); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := p.writeFile(ctx, p.To.Join(link), nil); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
+		}
+	}
+	made := map[storage.Path]bool{}
+	for _, file := range p.source.Files {
+		if folder := file.Archived(p.To).Dir(); !made[folder] {
+			if err := p.makeFolder(ctx, folder); err != nil {
+				return err
+			}
+			made[folder] = true
 		}
 	}
 	return nil
@@ -157,18 +166,10 @@ func (p *publisher) write(ctx context.Context, folder storage.Path, name string)
 	if err := remove(ctx, folder); err != nil {
 		return err
 	}
-	for _, file := range []struct {
-		name    string
-		content []byte
-	}{{snapshot.ManifestFile, p.source.Manifest}, {snapshot.InfoFile, info}} {
-		if err := folder.Join(file.name).WriteFile(ctx, file.content, cmp.Or(p.Mode, 0o666)); err != nil {
-			return err
-		}
-		if err := setMode(ctx, folder.Join(file.name), p.Mode); err != nil {
-			return err
-		}
+	if err := p.writeFile(ctx, folder.Join(snapshot.ManifestFile), p.source.Manifest); err != nil {
+		return err
 	}
-	return setMode(ctx, folder, p.Mode|p.Mode&0o444>>2) // whoever may read may enter
+	return p.writeFile(ctx, folder.Join(snapshot.InfoFile), info)
 }
 
 // remove takes the description first, so that half a snapshot is none.

@@ -22,6 +22,9 @@ const (
 	readAheadBudget = 48 << 20
 	minReadAhead    = 64 << 10
 	maxReadAhead    = 4 << 20
+	// A file that is prefetched is read in pieces, and its stream holds 2 MiB more.
+	streamPiece  = 256 << 10
+	streamMemory = streamPiece + 2<<20
 )
 
 // snapshotCells returns a source of the selected cells, read from a table's files.
@@ -40,7 +43,7 @@ func snapshotCells(table *snapshot.Table, selection Selection, rowKeysOnly bool)
 	}
 	cells := Select(scan, after)
 	// As on a server, a filter sees the reference to a MOB value, not the value.
-	if !rowKeysOnly && slices.ContainsFunc(scan.families(), hasMOB) {
+	if !rowKeysOnly && slices.ContainsFunc(scan.families(), snapshot.HasMOB) {
 		return mobValues{Source: cells, table: table}
 	}
 	return cells
@@ -140,6 +143,11 @@ func (s *snapshotScan) Read(ctx context.Context, task *mapreduce.Task, emit cell
 	query := store.Query{
 		Rows: rows, Time: s.Time, Versions: s.Versions, Raw: s.Raw, Now: s.now.UnixMilli(),
 		ReadAhead: min(max(readAheadBudget/max(1, workers*len(files.handles)), minReadAhead), maxReadAhead),
+	}
+	// Only an object store makes a read wait long enough to be worth a stream's extra copy.
+	if strings.HasPrefix(s.table.Root.Scheme(), "s3") && query.ReadAhead >= streamMemory {
+		query.ReadAhead = streamPiece
+		files.prefetch()
 	}
 	scanners := make([]*store.Scanner, len(families))
 	for i, family := range families {

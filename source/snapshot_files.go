@@ -23,19 +23,46 @@ const opensAtOnce = 4
 type regionFiles struct {
 	// stores has the files that serve each family.
 	stores    [][]store.File
-	handles   []*countedFile
+	handles   []*scannedFile
 	bytesRead atomic.Int64
 }
 
-// countedFile adds up what is read from a file, as a measure of progress.
-type countedFile struct {
+// scannedFile is a file that one scanner reads. It adds up what is read, as a
+// measure of progress.
+type scannedFile struct {
 	*snapshot.File
 	total *atomic.Int64
+	// With prefetch, large reads in sequence come from a stream, which stands at next.
+	prefetch bool
+	stream   io.ReadCloser
+	next     int64
 }
 
-func (f *countedFile) ReadAt(b []byte, offset int64) (int, error) {
+func (f *scannedFile) ReadAt(b []byte, offset int64) (int, error) {
 	f.total.Add(int64(len(b)))
-	return f.File.ReadAt(b, offset)
+	if offset != f.next {
+		f.endStream()
+	} else if f.prefetch && f.stream == nil && len(b) >= streamPiece/2 {
+		f.stream = f.Stream(offset, f.Size())
+	}
+	if f.next = offset + int64(len(b)); f.stream == nil {
+		return f.File.ReadAt(b, offset)
+	}
+	return io.ReadFull(f.stream, b)
+}
+
+func (f *scannedFile) endStream() {
+	if f.stream != nil {
+		_ = f.stream.Close() // what it fetched in vain does not matter
+		f.stream = nil
+	}
+}
+
+// prefetch has the files fetch their next bytes while the last are decoded.
+func (r *regionFiles) prefetch() {
+	for _, handle := range r.handles {
+		handle.prefetch = true
+	}
 }
 
 func openRegion(ctx context.Context, region snapshot.Region, families []schema.Family) (*regionFiles, error) {
@@ -46,7 +73,7 @@ func openRegion(ctx context.Context, region snapshot.Region, families []schema.F
 		entries := region.Stores[family.Name]
 		files.stores[i] = make([]store.File, len(entries))
 		for j, entry := range entries {
-			handle := &countedFile{total: &files.bytesRead}
+			handle := &scannedFile{total: &files.bytesRead}
 			files.handles = append(files.handles, handle)
 			group.Go(func() (err error) {
 				if handle.File, err = entry.Open(ctx); err == nil {
@@ -89,7 +116,7 @@ func readStoreFile(entry snapshot.StoreFile, handle storeHandle) (file store.Fil
 
 func (r *regionFiles) close() (err error) {
 	for _, handle := range r.handles {
-		if handle.File != nil {
+		if handle.endStream(); handle.File != nil {
 			err = errors.Join(err, handle.Close())
 		}
 	}

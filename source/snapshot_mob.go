@@ -3,33 +3,21 @@ package source
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/hfile"
 	"github.com/hbmr/hbmr/internal/snapshot"
 	"github.com/hbmr/hbmr/mapreduce"
-	"github.com/hbmr/hbmr/schema"
 )
 
 const (
-	// A cell with tagMOBReference holds, in place of its value, that value's int32
-	// length and the name of a file of the table in tagMOBTable.
-	tagMOBReference cell.TagType = 5
-	tagMOBTable     cell.TagType = 6
-
 	// openMOBFiles is how many MOB files a task keeps open.
 	openMOBFiles = 16
 	mobReadAhead = 256 << 10
 )
-
-func hasMOB(family schema.Family) bool {
-	return strings.EqualFold(family.Attributes.Get("IS_MOB", ""), "true")
-}
 
 // mobValues replaces each MOB reference of a source by the cell that it stands for.
 type mobValues struct {
@@ -80,27 +68,16 @@ type mobFile struct {
 
 // resolve returns the cell that c refers to, which is lent, or else c.
 func (m *mobFiles) resolve(ctx context.Context, c cell.Cell) (cell.Cell, error) {
-	var table []byte
-	var isReference bool
-	for kind, payload := range c.Tags().All() {
-		isReference = isReference || kind == tagMOBReference
-		if kind == tagMOBTable && table == nil {
-			table = payload
-		}
-	}
+	reference, isReference, err := snapshot.ParseMOBReference(c)
 	if !isReference {
-		return c, nil
+		return c, err
 	}
-	reference := c.Value()
-	if len(reference) <= 4 || table == nil {
-		return nil, errors.New("the reference lacks its file or table")
-	}
-	file, err := m.use(ctx, table, c.Family(), reference[4:])
+	file, err := m.use(ctx, reference)
 	if err != nil {
 		return nil, err
 	}
 	file.cells.Seek(c.Key())
-	found, length := file.cells.Next(), int(binary.BigEndian.Uint32(reference))
+	found, length := file.cells.Next(), reference.Length
 	if err := file.cells.Err(); err != nil {
 		return nil, fmt.Errorf("store file %s: %w", file.Path(), err)
 	}
@@ -110,20 +87,16 @@ func (m *mobFiles) resolve(ctx context.Context, c cell.Cell) (cell.Cell, error) 
 	return file.cells.Cell(), nil
 }
 
-func (m *mobFiles) use(ctx context.Context, table, family, name []byte) (mobFile, error) {
+func (m *mobFiles) use(ctx context.Context, to snapshot.MOBReference) (mobFile, error) {
 	for i, file := range m.open {
-		if file.name == string(name) && file.table == string(table) && file.family == string(family) {
+		if file.name == string(to.File) && file.table == string(to.Table) && file.family == string(to.Family) {
 			copy(m.open[1:], m.open[:i])
 			m.open[0] = file
 			return file, nil
 		}
 	}
-	file := mobFile{table: string(table), family: string(family), name: string(name)}
-	owner, err := schema.ParseTableName(file.table)
-	if err != nil {
-		return file, err
-	}
-	entry, err := m.table.MOBFile(owner, file.family, file.name)
+	file := mobFile{table: string(to.Table), family: string(to.Family), name: string(to.File)}
+	entry, err := m.table.MOBFile(to)
 	if err != nil {
 		return file, err
 	}

@@ -3,9 +3,11 @@ package source
 import (
 	"bytes"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -14,6 +16,7 @@ import (
 	"github.com/hbmr/hbmr/conf"
 	"github.com/hbmr/hbmr/hfile"
 	"github.com/hbmr/hbmr/internal/snapshot"
+	"github.com/hbmr/hbmr/internal/tests3"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/schema"
 	"github.com/hbmr/hbmr/storage"
@@ -52,6 +55,12 @@ func newLocalTable(t *testing.T, attributes ...schema.Setting) *localTable {
 	}}
 }
 
+func (l *localTable) entry(name string) snapshot.StoreFile {
+	entry, err := l.MOBFile(snapshot.MOBReference{Table: []byte("t"), Family: []byte("f"), File: []byte(name)})
+	noError(l.t, err)
+	return entry
+}
+
 // write puts a file in the MOB folder, and returns its entry and its path.
 func (l *localTable) write(name string, cells cell.Block) (snapshot.StoreFile, string) {
 	var content bytes.Buffer
@@ -61,8 +70,7 @@ func (l *localTable) write(name string, cells cell.Block) (snapshot.StoreFile, s
 		noError(l.t, w.Append(c))
 	}
 	noError(l.t, w.Close())
-	entry, err := l.MOBFile(l.Schema.Name, "f", name)
-	noError(l.t, err)
+	entry := l.entry(name)
 	entry.Size = int64(content.Len())
 	return entry, writeLocal(l.t, entry.Paths()[0], content.Bytes())
 }
@@ -125,6 +133,38 @@ func TestSnapshotSplitsAreEvenAndChangeNothing(t *testing.T) {
 	})
 }
 
+func TestSnapshotOnS3IsPrefetched(t *testing.T) {
+	const rows = 200_000
+	var requests atomic.Int64
+	s3 := tests3.Fake(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		requests.Add(1)
+		next.ServeHTTP(w, r)
+	})
+	table := newLocalTable(t)
+	_, path := table.write("a", skewedCells(0, rows, 1))
+	content, err := os.ReadFile(path)
+	noError(t, err)
+	files := storage.NewResolver(s3.Configure(&conf.Config{}))
+	defer files.Close()
+	table.Root, err = files.Resolve(s3.URL())
+	noError(t, err)
+	entry := table.entry("a")
+	noError(t, entry.Paths()[0].WriteFile(t.Context(), content, 0o600))
+	entry.Size = int64(len(content))
+	table.Regions[0].Stores["f"] = []snapshot.StoreFile{entry}
+
+	for _, splitSize := range []int64{1 << 20, 1 << 30} {
+		requests.Store(0)
+		got, err := readSource(t, snapshotCells(&table.Table, Selection{}, false), mapreduce.Settings{SplitSize: splitSize, Parallel: 2})
+		if err != nil || !bytes.Equal(got, skewedCells(0, rows, 1)) {
+			t.Fatalf("got %d bytes and the error %v", len(got), err)
+		}
+	}
+	if pieces := entry.Size / streamPiece; requests.Load() > pieces/2 {
+		t.Errorf("%d requests read a file of %d pieces", requests.Load(), pieces)
+	}
+}
+
 func TestSnapshotNamesABadStoreFile(t *testing.T) {
 	table := newLocalTable(t)
 	table.add("a", skewedCells(0, 1000, 2))
@@ -149,7 +189,7 @@ func TestSnapshotVerifiesMOBValues(t *testing.T) {
 	table := newLocalTable(t, schema.Setting{Key: "IS_MOB", Value: "true"})
 	table.add("a", cell.Block{}.Append(&cell.Fields{
 		Row: skewedRow(1), Family: []byte("f"), Type: cell.Put, Value: []byte("\x00\x00\x00\x32b0b"),
-		Tags: cell.Tags{}.Append(tagMOBReference, nil).Append(tagMOBTable, []byte("t")),
+		Tags: cell.Tags{}.Append(snapshot.TagMOBReference, nil).Append(snapshot.TagMOBTable, []byte("t")),
 	}))
 	table.expectError(Selection{}, "b0b is missing")
 	_, path := table.write("b0b", skewedCells(2, 3, 1))

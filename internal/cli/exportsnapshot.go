@@ -56,7 +56,7 @@ Files that are there and intact are skipped. The snapshot appears only when it i
 	flags.BoolVar(&options.Overwrite, "overwrite", false, "replace a snapshot of that name, once the new one is whole")
 	flags.BoolVar(&options.ResetTTL, "reset-ttl", false, "make a copy that never expires")
 	flags.BoolVar(&options.SkipChecksums, "no-checksum-verify", false, "compare files by their lengths alone")
-	flags.BoolVar(&options.SkipSourceCheck, "no-source-verify", false, "accept an expired snapshot")
+	flags.BoolVar(&options.SkipSourceCheck, "no-source-verify", false, "accept a snapshot that has expired or lacks MOB files")
 	flags.BoolVar(&options.SkipTargetCheck, "no-target-verify", false, "accept an expired copy, and leave out the last look for each file")
 	numberFlag(flags, &c.mappers, "mappers", "", 0, "copy `N` files at a time, each with its own --bandwidth")
 	numberFlag(flags, &c.mebibytes, "bandwidth", "", 1, "copy at most `N` MiB a second in all, or for each of --mappers")
@@ -67,12 +67,8 @@ Files that are there and intact are skipped. The snapshot appears only when it i
 		}
 		return nil
 	})
-	for _, name := range []string{"chuser", "chgroup"} {
-		flags.Func(name, "", func(string) error {
-			return errors.New("hbmr does not change owners; run it as that user (HADOOP_USER_NAME), or use hdfs dfs -chown -R afterwards")
-		})
-		flags.Lookup(name).Hidden = true
-	}
+	flags.StringVar(&options.Owner.User, "chuser", "", "give the files and new folders to this `USER`")
+	flags.StringVar(&options.Owner.Group, "chgroup", "", "give the files and new folders to this `GROUP`")
 	unusedFlags(flags, "custom-file-grouper", "file-location-resolver")
 	c.job.register(command)
 	flags.Lookup("parallel").Usage = "copy `N` files at a time (default 4)"

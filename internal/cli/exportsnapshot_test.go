@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"crypto/rand"
 	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -43,8 +45,8 @@ func TestExportedSnapshotsPassBetweenJavaAndUs(t *testing.T) {
 	c.Flush(t, table)
 	c.Split(t, table, testcluster.RowKey(250))
 
-	name, javas, ours := s.name(t), t.TempDir(), t.TempDir()
-	java := c.RunJava(t, "testdata/SnapshotSteps.java", "snapshot "+name+" "+table, "clone "+name+" "+clone,
+	name, lacking, javas, ours := s.name(t), s.name(t), t.TempDir(), t.TempDir()
+	java := c.RunJava(t, "testdata/SnapshotSteps.java", "snapshot "+name+" "+table, "clone "+name+" "+clone, "snapshot "+lacking+" "+clone,
 		"export -snapshot "+name+" -copy-to file://"+javas+" -no-checksum-verify -target renamed")
 	o := hbmr(t, c, "org.apache.hadoop.hbase.snapshot.ExportSnapshot", "-snapshot", name, "-copy-to", "file://"+ours, "-mappers", "3", "-target", "renamed").want(t, 0)
 	for _, counter := range []string{"FILES_COPIED", "BYTES_COPIED", "BYTES_EXPECTED"} {
@@ -80,7 +82,14 @@ func TestExportedSnapshotsPassBetweenJavaAndUs(t *testing.T) {
 
 	// A clone has links, references to links, and the MOB files of another table.
 	linked, restoredClone := there.name(t), peer.TableName(t, "")
-	hbmr(t, c, "exportsnapshot", "--table", clone, "--copy-to", there.root.String(), "--target", linked).want(t, 0, "FILES_SKIPPED=6", "FILES_COPIED=0", "loses track of such files")
+	hbmr(t, c, "exportsnapshot", "--table", clone, "--copy-to", there.root.String(), "--target", linked).want(t, 0, "FILES_SKIPPED=6", "FILES_COPIED=0")
+
+	// The Java client's snapshot of that clone leaves the MOB files out.
+	refused := t.TempDir()
+	hbmr(t, c, "exportsnapshot", "--snapshot", lacking, "--copy-to", "file://"+refused).want(t, exitFailed, "needs the MOB file", "/mobdir/", "--table")
+	if files := filesUnder(t, refused); len(files) > 0 {
+		t.Errorf("a refused export wrote %d files", len(files))
+	}
 
 	peer.RunJava(t, "testdata/SnapshotSteps.java", "clone "+imported+" "+restored, "clone "+linked+" "+restoredClone)
 	scan := testcluster.Scan{IgnoreTags: true}
@@ -203,5 +212,26 @@ func TestExportSnapshotKeepsToItsBandwidth(t *testing.T) {
 	const burst = 256 << 10
 	if allowed := burst + time.Since(began).Seconds()*(2<<20); float64(o.counter("BYTES_COPIED")) > allowed || o.counter("BYTES_COPIED") < 2e6 {
 		t.Errorf("want 2 MB and at most %.0f bytes, got %s", allowed, o)
+	}
+}
+
+func TestExportSnapshotSetsOwnersAndModes(t *testing.T) {
+	source, _ := exportedTable(t, 10)
+	c := testcluster.Main(t)
+	root := snapshotsOf(t, c).root.Dir().Join("owned-" + rand.Text())
+	defer func() { must(t, root.RemoveAll(t.Context())) }()
+	export := []string{"exportsnapshot", "--snapshot", "s", "--copy-from", "file://" + source, "-chuser", "hbmr-nobody", "-chgroup", "backup", "-chmod", "640", "--copy-to"}
+	hbmr(t, c, append(export, root.String())...).want(t, 0)
+	listing, err := c.Tool(t.Context(), "org.apache.hadoop.fs.FsShell", "-ls", "-R", root.String())
+	must(t, err)
+	owned := regexp.MustCompile(`(?m)^(-rw-r-----|drwxr-x---) +\S+ +hbmr-nobody +backup `).FindAllString(listing.Stdout, -1)
+	if len(owned) < 4 || len(owned) != strings.Count(listing.Stdout, root.Base()) {
+		t.Errorf("want all files and folders changed, got\n%s", listing.Stdout)
+	}
+
+	local := t.TempDir()
+	hbmr(t, nil, append(export, "file://"+local)...).want(t, exitFailed, "unknown user hbmr-nobody")
+	if left, _ := os.ReadDir(local); len(left) > 0 {
+		t.Errorf("%v is left with the wrong owner", left)
 	}
 }

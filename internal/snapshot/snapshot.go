@@ -8,7 +8,6 @@ import (
 	"math"
 	"path"
 	"regexp"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -160,20 +159,6 @@ func (s *Snapshot) CheckExpiry(now time.Time) error {
 	}
 	return fmt.Errorf("snapshot %s expired at %s, by its TTL; take a new one, or copy it with exportsnapshot --no-source-verify --reset-ttl",
 		s.Name, time.UnixMilli(created+ttl*1000).UTC().Format(time.RFC3339))
-}
-
-// CheckMOB reports a clone that may share MOB files with its origin. HBase 2.6
-// does not follow links to those: a snapshot can leave them out, and does not
-// keep the archive's cleaner from them.
-func (s *Snapshot) CheckMOB() error {
-	for _, file := range s.Files {
-		family, _ := s.Schema.Family(file.at.family)
-		if file.at.table != s.Schema.Name && strings.EqualFold(family.Attributes.Get("IS_MOB", ""), "true") {
-			return fmt.Errorf("snapshot %s shares the MOB family %q with %s, and HBase 2.6 loses track of such files, so a copy may lack values; "+
-				"read the copy to check it, or use export or copytable instead", s.Name, family.Name, file.at.table)
-		}
-	}
-	return nil
 }
 
 // Info returns the content of InfoFile for a copy under that name.

@@ -50,12 +50,6 @@ func (t *Table) Borders() [][]byte {
 	return borders
 }
 
-// MOBFile returns the file that a MOB reference cell names, given the table in
-// the cell's tag. Its Size is unknown.
-func (t *Table) MOBFile(table schema.TableName, family, name string) (StoreFile, error) {
-	return newStoreFile(t.Root, place{table, mobRegion(table), family}, name)
-}
-
 // setRegions sorts the serving regions and proves that they tile.
 func (t *Table) setRegions(regions []Region) error {
 	slices.SortFunc(regions, func(a, b Region) int { return bytes.Compare(a.Rows.Start, b.Rows.Start) })
@@ -80,6 +74,3 @@ func encodedName(table schema.TableName, start []byte, id uint64) string {
 	sum := md5.Sum(fmt.Appendf(nil, "%s,%s,%d", table, start, id))
 	return hex.EncodeToString(sum[:])
 }
-
-// mobRegion names the pseudo-region that holds a table's MOB files.
-func mobRegion(table schema.TableName) string { return encodedName(table, []byte(".mob"), 0) }
