@@ -32,9 +32,10 @@ type Region struct {
 // Regions is a table's regions in key order. They tile the key space.
 type Regions []Region
 
-// Borders returns the rows at which one region ends and the next starts.
+// Borders returns the rows at which one region ends and the next starts. It is
+// never nil.
 func (r Regions) Borders() [][]byte {
-	var borders [][]byte
+	borders := [][]byte{}
 	for _, region := range r[1:] {
 		borders = append(borders, region.Rows.Start)
 	}

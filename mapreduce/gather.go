@@ -57,9 +57,9 @@ type gatheredPart struct {
 
 func (p *gatheredPart) Plan(_ context.Context, settings Settings) (Plan, error) {
 	needs := p.needs
-	needs.Borders = nil
-	for _, border := range p.needs.Borders {
-		needs.Borders = append(needs.Borders, slices.Concat(p.prefix, border))
+	needs.Borders = slices.Clone(needs.Borders)
+	for i, border := range needs.Borders {
+		needs.Borders[i] = slices.Concat(p.prefix, border)
 	}
 	rows := cell.PrefixRange(p.prefix)
 	j := job{settings: settings, needs: needs}

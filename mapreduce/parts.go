@@ -99,7 +99,8 @@ type Traits struct {
 type Needs struct {
 	// Sorted asks for input in the order [Sorted], which also settles equal keys.
 	Sorted bool
-	// Borders are ascending rows that a sort's splits should not cross.
+	// Borders are ascending rows that a sort's splits should not cross. Nil
+	// leaves them to the sort; empty but not nil is a table of one region.
 	Borders [][]byte
 	// MaxPieces bounds a sort's splits between two borders; 0 is no bound.
 	MaxPieces int

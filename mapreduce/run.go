@@ -19,7 +19,8 @@ type Report struct {
 }
 
 // Run moves all of source into sink. It returns nil only if every split
-// arrived and the sink committed them.
+// arrived and the sink committed them. With an error, the report counts the
+// splits that had finished.
 func Run(ctx context.Context, source Source, sink Sink, settings Settings) (Report, error) {
 	plan, err := source.Plan(ctx, settings)
 	if err != nil {
@@ -107,7 +108,7 @@ func (j *job) deliver(ctx context.Context, s *stage, traits Traits) (receipts []
 		return nil, err
 	}
 	if receipts, err = s.work(ctx); err != nil {
-		return nil, err
+		return receipts, err
 	}
 	return receipts, j.sink.Commit(ctx, receipts)
 }

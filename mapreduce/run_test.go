@@ -136,6 +136,16 @@ func TestAFailureCommitsNothing(t *testing.T) {
 	}
 }
 
+func TestAFailureCountsTheFinishedSplits(t *testing.T) {
+	for _, needs := range []Needs{{}, {Sorted: true}} {
+		source := &listSource{splits: [][]byte{{1, 2}, {3}}, fail: func(task *Task) error { return []error{nil, errors.New("damaged")}[task.Index] }}
+		report, err := Run(t.Context(), source, &mapSink{needs: needs}, Settings{Parallel: 1})
+		if err == nil || report.Counters.Get(Group, RowsRead) != 2 {
+			t.Errorf("%+v: %v with %v", needs, err, report.Counters)
+		}
+	}
+}
+
 func TestSplitsMustTile(t *testing.T) {
 	keys := func(list string) (ranges []cell.Range, splits []Split) {
 		for bounds := range strings.FieldsSeq(list) {

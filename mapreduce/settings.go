@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"log/slog"
 	"runtime"
+
+	"github.com/hbmr/hbmr/internal/extsort"
 )
 
 // DefaultMemory is a sort's budget when Settings.Memory is not set.
@@ -29,6 +31,21 @@ type Settings struct {
 	Log *slog.Logger
 	// Progress, if set, is kept current during the run.
 	Progress *Progress
+}
+
+// Check refuses a budget or a codec that no sort could use.
+func (s Settings) Check() error {
+	sorter, err := s.newSorter(1, false)
+	if err != nil {
+		return err
+	}
+	return sorter.Close()
+}
+
+func (s Settings) newSorter(workers int, keepEqual bool) (*extsort.Sorter, error) {
+	return extsort.New(extsort.Options{
+		Memory: cmp.Or(s.Memory, DefaultMemory), Codec: s.MapOutputCodec, Dir: s.WorkDir, Workers: workers, KeepEqual: keepEqual,
+	})
 }
 
 // Logger returns Log, or a logger that discards.

@@ -1,7 +1,6 @@
 package mapreduce
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,7 +25,7 @@ const (
 func (j *job) sortAndDeliver(ctx context.Context) (_ []Receipt, err error) {
 	sorter, receipts, err := j.sort(ctx, j.workers(), false)
 	if err != nil {
-		return nil, err
+		return receipts, err
 	}
 	defer func() { err = errors.Join(err, sorter.Close()) }()
 
@@ -47,10 +46,7 @@ func (j *job) sort(ctx context.Context, readers int, keepEqual bool) (*extsort.S
 	first := j.sourceStage()
 	first.of, first.workers = 2, j.settings.Workers(j.plan.Workers)
 	workers := max(first.workers, readers)
-	sorter, err := extsort.New(extsort.Options{
-		Memory: cmp.Or(j.settings.Memory, DefaultMemory), Codec: j.settings.MapOutputCodec,
-		Dir: j.settings.WorkDir, Workers: workers, KeepEqual: keepEqual,
-	})
+	sorter, err := j.settings.newSorter(workers, keepEqual)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -68,7 +64,7 @@ func (j *job) sort(ctx context.Context, readers int, keepEqual bool) (*extsort.S
 		stats, err = sorter.Seal(ctx)
 	}
 	if err != nil {
-		return nil, nil, errors.Join(err, sorter.Close())
+		return nil, receipts, errors.Join(err, sorter.Close())
 	}
 	// Spills mix the cells of many splits, so they get a receipt of their own.
 	return sorter, append(receipts, Receipt{Counters: Counters{{Group, Spills}: stats.Spills, {Group, BytesSpilled}: stats.SpilledBytes}}), nil
@@ -86,8 +82,8 @@ func readSorted(ctx context.Context, sorter *extsort.Sorter, task *Task, emit ce
 }
 
 // planSorted divides the sorted cells within all for a sink. It also returns the
-// split points for a new table: the given ones or, if the sink has no borders
-// either, even ones.
+// split points for a new table: the given ones or, if the sink leaves the
+// borders open too, even ones.
 func planSorted(sample extsort.Sample, all cell.Range, needs Needs, splitPoints [][]byte, workers int) ([]Split, [][]byte) {
 	const (
 		regionSize = 1 << 30
@@ -98,7 +94,7 @@ func planSorted(sample extsort.Sample, all cell.Range, needs Needs, splitPoints 
 	shares := int(min(int64(workers), total/smallestPiece))
 
 	borders := needs.Borders
-	if len(borders) == 0 {
+	if borders == nil {
 		if len(splitPoints) == 0 {
 			splitPoints = sample.Divide(all, max(shares, int((total+regionSize/2)/regionSize)))
 		}

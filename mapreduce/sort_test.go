@@ -134,6 +134,7 @@ func TestSortDividesForTheSink(t *testing.T) {
 		"no input":                {splits: 1},
 		"a hot region":            {source: skewedSource{rows: large}, needs: Needs{Borders: hot}, splits: 2 + 4},
 		"few pieces":              {source: skewedSource{rows: large}, needs: Needs{Borders: hot, MaxPieces: 2}, splits: 2 + 2},
+		"one region":              {source: skewedSource{rows: large}, needs: Needs{Borders: [][]byte{}, MaxPieces: 2}, splits: 2},
 		"tiny input with borders": {source: skewedSource{rows: 1000}, needs: Needs{Borders: hot}, splits: 3},
 		"the source's points":     {source: skewedSource{rows: large, traits: Traits{SplitPoints: hot}}, splits: 2 + 4, splitPoints: 2},
 		"serial":                  {source: skewedSource{rows: large}, needs: Needs{Borders: hot, Serial: true}, splits: 1},

@@ -29,7 +29,8 @@ type stage struct {
 	log        *slog.Logger
 }
 
-// work returns one receipt per split, or the first error.
+// work returns one receipt per split, or the first error. With an error, the
+// receipts of the splits that did not finish are empty.
 func (s *stage) work(ctx context.Context) ([]Receipt, error) {
 	s.progress.begin(s.number, s.of, s.splits)
 	receipts := make([]Receipt, len(s.splits))
@@ -51,7 +52,7 @@ func (s *stage) work(ctx context.Context) ([]Receipt, error) {
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return nil, err
+		return receipts, err
 	}
 	return receipts, checkDisjoint(receipts)
 }

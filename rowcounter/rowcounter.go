@@ -31,7 +31,7 @@ type Result struct {
 func Run(ctx context.Context, options Options) (Result, error) {
 	report, err := mapreduce.Run(ctx, options.Table.RowKeys(), counter{}, options.Settings)
 	if err != nil {
-		return Result{}, err
+		return Result{}, err // a script could take a part's ROWS for the whole
 	}
 	report.Counters.Add(Group, "ROWS", 0) // scripts find the line for an empty table too
 	return Result{Report: report, Rows: report.Counters.Get(Group, "ROWS")}, nil

@@ -9,7 +9,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/hbmr/hbmr/internal/codec"
 	"github.com/hbmr/hbmr/mapreduce"
 )
 
@@ -50,17 +49,13 @@ func (f *jobFlags) settings(a *app) (mapreduce.Settings, error) {
 	if settings.MapOutputCodec == "" && !a.config.Bool(compressKey, true) {
 		settings.MapOutputCodec = "none"
 	}
-	if settings.MapOutputCodec = cmp.Or(settings.MapOutputCodec, a.config.Get(codecKey, "")); settings.MapOutputCodec != "" {
-		if _, err := codec.Parse(settings.MapOutputCodec); err != nil {
-			return settings, usagef("--map-output-codec: %w", err)
-		}
-	}
-	return settings, nil
+	settings.MapOutputCodec = cmp.Or(settings.MapOutputCodec, a.config.Get(codecKey, ""))
+	return settings, usage(settings.Check())
 }
 
 // runJob runs a tool under a progress display, and keeps its report for the
-// summary. After a dry run it prints the plan. A tool that has a result gives
-// it to a.result afterwards.
+// summary, also after a failure. After a dry run it prints the plan. A tool that
+// has a result gives it to a.result afterwards.
 func (a *app) runJob(settings mapreduce.Settings, run func(mapreduce.Settings) (mapreduce.Report, error)) error {
 	settings.Progress = &mapreduce.Progress{}
 	stop := func() {}
@@ -69,13 +64,12 @@ func (a *app) runJob(settings mapreduce.Settings, run func(mapreduce.Settings) (
 	}
 	report, err := run(settings)
 	stop()
-	if err != nil {
-		return err
-	}
 	a.summary.Splits, a.summary.Workers, a.summary.DryRun = len(report.Splits), report.Workers, settings.DryRun
 	if !settings.DryRun {
 		a.summary.Counters = report.Counters
-		return nil
+	}
+	if err != nil || !settings.DryRun {
+		return err
 	}
 	return a.result(planOf(report), func(out io.Writer) { printPlan(out, report) })
 }
