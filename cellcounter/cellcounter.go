@@ -51,7 +51,7 @@ func Run(ctx context.Context, options Options) (Result, error) {
 	return run(ctx, options.Table.Cells(), options)
 }
 
-// run measures a Sorted source whose splits each lie in one region.
+// run measures a Sorted source.
 func run(ctx context.Context, cells mapreduce.Source, options Options) (result Result, err error) {
 	if options.Top < 0 || options.Top > MaxTop {
 		return Result{}, fmt.Errorf("cannot list the %d largest rows and cells: ask for 0 to %d", options.Top, MaxTop)
@@ -99,16 +99,17 @@ func setCounters(counters mapreduce.Counters, p *Profile, separator string) {
 type profiler struct {
 	mapreduce.NoOutput
 	top     int
+	borders [][]byte
 	profile Profile
 }
 
 func (p *profiler) Check(_ context.Context, traits mapreduce.Traits) (mapreduce.Needs, error) {
-	p.profile = newProfile(traits.SplitPoints)
+	p.borders, p.profile = traits.SplitPoints, newProfile(traits.SplitPoints)
 	return mapreduce.Needs{}, nil
 }
 
 func (p *profiler) Open(context.Context, *mapreduce.Task) (mapreduce.Writer, error) {
-	return profileWriter{newCensus(p.top, nil)}, nil
+	return profileWriter{newCensus(p.top, p.borders, nil)}, nil
 }
 
 func (p *profiler) Commit(_ context.Context, receipts []mapreduce.Receipt) error {
@@ -117,7 +118,7 @@ func (p *profiler) Commit(_ context.Context, receipts []mapreduce.Receipt) error
 		if err := json.Unmarshal(receipt.Output, &part); err != nil {
 			return fmt.Errorf("read the profile of %s: %w", receipt.Split, err)
 		}
-		p.profile.add(&part, receipt.Split.Keys.Start, p.top)
+		p.profile.add(&part, p.top)
 	}
 	return nil
 }

@@ -35,10 +35,8 @@ type memoryTable struct {
 
 func (m *memoryTable) Plan(context.Context, mapreduce.Settings) (mapreduce.Plan, error) {
 	plan := mapreduce.Plan{Keys: []cell.Range{{}}, Traits: mapreduce.Traits{Order: mapreduce.Sorted, SplitPoints: m.borders}}
-	for _, region := range plan.Keys[0].Cut(m.borders) {
-		for _, keys := range region.Cut(m.cuts) {
-			plan.Splits = append(plan.Splits, mapreduce.Split{Keys: keys})
-		}
+	for _, keys := range plan.Keys[0].Cut(m.cuts) { // a split may span regions
+		plan.Splits = append(plan.Splits, mapreduce.Split{Keys: keys})
 	}
 	return plan, nil
 }

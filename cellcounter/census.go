@@ -2,6 +2,7 @@ package cellcounter
 
 import (
 	"bytes"
+	"sort"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -14,6 +15,9 @@ type census struct {
 	top     int
 	// lines, if set, gets the split's part of the report.
 	lines *lineWriter
+	// region is the one being read, and borders are those after it.
+	region  *Region
+	borders [][]byte
 
 	// The row, family and column being read. Any of them may span batches.
 	row        Row
@@ -36,7 +40,9 @@ type columnSlot struct {
 	label []byte
 }
 
-func newCensus(top int, lines *lineWriter) *census { return &census{top: top, lines: lines} }
+func newCensus(top int, borders [][]byte, lines *lineWriter) *census {
+	return &census{top: top, borders: borders, lines: lines}
+}
 
 // Write counts cells that follow those already written.
 func (c *census) Write(batch cell.Batch) error {
@@ -52,6 +58,7 @@ func (c *census) Write(batch cell.Batch) error {
 			if !sameRow {
 				c.endRow()
 				c.row = Row{Key: append(c.row.Key[:0], row...)}
+				c.findRegion(row)
 				c.lines.startRow(row)
 			}
 			if !sameFamily {
@@ -78,6 +85,17 @@ func mayOutrank(size int64, row []byte, other *Cell) bool {
 	return size > other.Bytes || size == other.Bytes && bytes.Equal(row, other.Row)
 }
 
+// findRegion lists a region at its first row. A split spans several regions
+// when a filter needs the whole table read as one.
+func (c *census) findRegion(row []byte) {
+	if c.region != nil && (len(c.borders) == 0 || bytes.Compare(row, c.borders[0]) < 0) {
+		return
+	}
+	c.borders = c.borders[sort.Search(len(c.borders), func(i int) bool { return bytes.Compare(c.borders[i], row) > 0 }):]
+	c.profile.Regions = append(c.profile.Regions, Region{Start: bytes.Clone(row)})
+	c.region = &c.profile.Regions[len(c.profile.Regions)-1]
+}
+
 func (c *census) startColumn(family, qualifier []byte) {
 	slot := &c.long
 	if len(qualifier) <= MaxQualifier {
@@ -96,6 +114,7 @@ func (c *census) endColumn() {
 	}
 	c.versions.MaxVersions = c.versions.Cells
 	c.family.add(c.versions)
+	c.region.add(c.versions)
 	c.profile.Totals.add(c.versions)
 	c.column.totals.add(c.versions)
 	c.column.totals.Rows++
@@ -107,6 +126,7 @@ func (c *census) endColumn() {
 func (c *census) endRow() {
 	if c.row.Cells > 0 {
 		c.profile.Rows++
+		c.region.Rows++
 		c.profile.LargestRows = rank(c.profile.LargestRows, c.top, c.row)
 	}
 }

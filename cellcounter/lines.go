@@ -24,6 +24,7 @@ type lineSource struct {
 	separator string
 	top       int
 	splits    int64
+	borders   [][]byte
 
 	// rowLength is where every line is cut. Any length keeps the lines in order,
 	// and the sort is fastest if those of a table's row stay together.
@@ -37,14 +38,15 @@ type lineSource struct {
 
 func (s *lineSource) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
 	plan, err := s.cells.Plan(ctx, settings)
-	s.profile, s.splits = newProfile(plan.Traits.SplitPoints), int64(len(plan.Splits))
+	s.borders, s.splits = plan.Traits.SplitPoints, int64(len(plan.Splits))
+	s.profile = newProfile(s.borders)
 	plan.Traits.Order = mapreduce.Unordered
 	return plan, err
 }
 
 func (s *lineSource) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) error {
 	lines := &lineWriter{source: s, batcher: cell.Batcher{Emit: emit}, serial: int64(task.Index)}
-	census := newCensus(s.top, lines)
+	census := newCensus(s.top, s.borders, lines)
 	err := s.cells.Read(ctx, task, func(batch cell.Batch) error {
 		if len(batch.Cells) > 0 {
 			s.setRowLength.Do(func() { s.rowLength = longestRow(batch.Cells) })
@@ -61,7 +63,7 @@ func (s *lineSource) Read(ctx context.Context, task *mapreduce.Task, emit cell.E
 	// Only a failed read is repeated, so each split gets here once.
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.profile.add(part, task.Split.Keys.Start, s.top)
+	s.profile.add(part, s.top)
 	return nil
 }
 

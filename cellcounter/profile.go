@@ -99,11 +99,13 @@ func newProfile(borders [][]byte) Profile {
 	return p
 }
 
-// add includes the profile of other rows, which lie in the region of start.
-func (p *Profile) add(part *Profile, start []byte, top int) {
+// add includes the profile of other rows, whose regions start at any of their rows.
+func (p *Profile) add(part *Profile, top int) {
 	p.Totals.add(part.Totals)
-	after := sort.Search(len(p.Regions), func(i int) bool { return bytes.Compare(p.Regions[i].Start, start) > 0 })
-	p.Regions[after-1].add(part.Totals)
+	for _, region := range part.Regions {
+		after := sort.Search(len(p.Regions), func(i int) bool { return bytes.Compare(p.Regions[i].Start, region.Start) > 0 })
+		p.Regions[after-1].add(region.Totals)
+	}
 	for _, from := range part.Families {
 		to := p.family(from.Name)
 		to.add(from.Totals)
