@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"slices"
-	"sort"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -105,16 +104,9 @@ func (t *tableScan) Plan(ctx context.Context, settings mapreduce.Settings) (mapr
 func splitByRegion(ranges []cell.Range, regions hbase.Regions, sizes []int64) []mapreduce.Split {
 	var splits []mapreduce.Split
 	for i, region := range regions {
-		first := len(splits)
-		from := sort.Search(len(ranges), func(r int) bool { return ranges[r].StopsAfter(region.Rows.Start) })
-		for _, r := range ranges[from:] {
-			if r = r.Intersect(region.Rows); r.Empty() {
-				break
-			}
-			splits = append(splits, mapreduce.Split{Keys: r, Server: region.Server})
-		}
-		for s := first; s < len(splits); s++ {
-			splits[s].Size = sizes[i] / int64(len(splits)-first)
+		parts := rangesWithin(ranges, region.Rows)
+		for _, keys := range parts {
+			splits = append(splits, mapreduce.Split{Keys: keys, Server: region.Server, Size: sizes[i] / int64(len(parts))})
 		}
 	}
 	return splits
