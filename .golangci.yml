@@ -20,6 +20,7 @@ linters:
             - {pkg: github.com/spf13/pflag, desc: flags belong in internal/cli}
             - {pkg: github.com/hbmr/hbmr/internal/testcluster, desc: for tests only}
         parts:
+          # An entry is a prefix: export covers exportsnapshot, and import importtsv.
           files: ["**/source/*.go", "**/sink/*.go", "!$test"]
           deny:
             - {pkg: github.com/hbmr/hbmr/rowcounter, desc: parts know no tool}
@@ -28,6 +29,7 @@ linters:
             - {pkg: github.com/hbmr/hbmr/export, desc: parts know no tool}
             - {pkg: github.com/hbmr/hbmr/import, desc: parts know no tool}
             - {pkg: github.com/hbmr/hbmr/completebulkload, desc: parts know no tool}
+            - {pkg: github.com/hbmr/hbmr/walplayer, desc: parts know no tool}
             - {pkg: github.com/hbmr/hbmr/internal/rpc, desc: go through hbase}
         engine:
           files: ["**/mapreduce/*.go", "**/internal/extsort/*.go", "!$test"]
@@ -39,6 +41,17 @@ linters:
             - github.com/hbmr/hbmr/internal/extsort$
           deny:
             - {pkg: github.com/hbmr/hbmr, desc: the engine knows neither RPC nor file formats}
+        snapshots:
+          files: ["**/internal/snapshot/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/hbmr/hbmr/cell$
+            - github.com/hbmr/hbmr/schema$
+            - github.com/hbmr/hbmr/hbase$
+            - github.com/hbmr/hbmr/storage$
+            - github.com/hbmr/hbmr/internal/rpc/pb2$
+          deny:
+            - {pkg: github.com/hbmr/hbmr, desc: snapshots know nothing of jobs}
         cluster:
           files: ["**/hbase/*.go", "**/internal/rpc/*.go", "**/storage/*.go", "!$test"]
           list-mode: lax
@@ -53,7 +66,7 @@ linters:
         formats:
           files:
             - "**/hfile/*.go"
-            - "**/internal/{column,delimited,filter,jsonl,manifest,parquet,seqfile}/*.go"
+            - "**/internal/{column,delimited,filter,jsonl,manifest,parquet,rowkey,seqfile,store,wal}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/hbmr/hbmr/hbase, desc: a format knows no cluster}
@@ -63,7 +76,7 @@ linters:
             - {pkg: github.com/hbmr/hbmr/source, desc: a format knows nothing of jobs}
             - {pkg: github.com/hbmr/hbmr/sink, desc: a format knows nothing of jobs}
         ground:
-          files: ["**/cell/*.go", "**/conf/*.go", "**/schema/*.go", "**/internal/codec/*.go", "!$test"]
+          files: ["**/cell/*.go", "**/conf/*.go", "**/schema/*.go", "**/loss/*.go", "**/internal/{codec,dictionary,moment}/*.go", "!$test"]
           deny:
             - {pkg: github.com/hbmr/hbmr, desc: these packages stand alone}
 
