@@ -14,6 +14,8 @@ func main() {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	// A closed pipe then fails a write, and does not end the process before it has cleaned up.
+	signal.Ignore(syscall.SIGPIPE)
 	go func() {
 		received, _ := (<-signals).(syscall.Signal)
 		signal.Stop(signals) // a second signal ends the process at once

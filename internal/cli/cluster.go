@@ -21,7 +21,7 @@ type clusterFlags struct {
 type property struct{ key, value string }
 
 func (f *clusterFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.zk, "zk", "", "the cluster's ZooKeeper, as `HOST:PORT[:/ZNODE]`")
+	nameFlag(flags, &f.zk, "zk", "the cluster's ZooKeeper, as `HOST:PORT[:/ZNODE]`")
 	flags.StringArrayVar(&f.paths, "conf", nil, "a folder of site files, or one more XML file (`DIR|FILE`); default HBASE_CONF_DIR and HADOOP_CONF_DIR")
 	flags.FuncP("define", "D", "set a property (`KEY=VALUE`)", func(text string) error {
 		key, value, found := strings.Cut(text, "=")
@@ -81,7 +81,7 @@ type peerFlags struct {
 }
 
 func (f *peerFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.key, "peer.adr", "", "the other cluster's ZooKeeper, as `HOST:PORT[:/ZNODE]`")
+	nameFlag(flags, &f.key, "peer.adr", "the other cluster's ZooKeeper, as `HOST:PORT[:/ZNODE]`")
 	flags.StringArrayVar(&f.paths, "peer.conf", nil, "the other cluster's site files (`DIR|FILE`)")
 }
 

@@ -37,7 +37,7 @@ A missing target is created. Nothing is deleted on the target unless --all.cells
 		RunE: func(command *cobra.Command, args []string) error { return c.run(command.Context(), a, args[0]) },
 	}
 	flags := command.Flags()
-	flags.StringVar(&c.newName, "new.name", "", "the target `TABLE` (default the source's name)")
+	nameFlag(flags, &c.newName, "new.name", "the target `TABLE` (default the source's name)")
 	flags.Func("timestamp", "copy only each column's newest version, and give it this `TIME`, or now", func(text string) error {
 		if text == "now" {
 			text = "0s"

@@ -24,6 +24,11 @@ func normalize(root *cobra.Command, args []string) []string {
 	if len(args) > 0 && strings.HasPrefix(args[0], "__") { // shell completion
 		return args
 	}
+	if len(args) == 2 && args[0] == "help" {
+		if topic := subcommand(root, args[1]); topic != nil {
+			return []string{"help", topic.Name()}
+		}
+	}
 	command := root
 	var path, options, positionals []string
 	seen := map[*pflag.Flag]bool{}

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"strings"
 	"syscall"
 	"time"
@@ -78,6 +80,9 @@ func (a *app) result(value any, printText func(io.Writer)) (err error) {
 
 // finish prints the counters and the error, and returns the exit code.
 func (a *app) finish(ctx context.Context, command *cobra.Command, err error) int {
+	if failure, found := errors.AsType[*fs.PathError](err); found && failure.Path == os.Stdout.Name() && errors.Is(failure, syscall.EPIPE) {
+		return exitSignal + int(syscall.SIGPIPE) // the reader has seen enough, as head does
+	}
 	code := exitDone
 	if err != nil {
 		code, err = a.explain(ctx, command, err)

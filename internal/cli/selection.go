@@ -44,7 +44,9 @@ func (f *selectionFlags) register(a *app, flags *pflag.FlagSet) {
 		})
 	}
 	flags.Func("families", "only these families (`A,B`)", func(text string) error {
-		f.families = append(f.families, commaList(text)...)
+		if f.families = append(f.families, commaList(text)...); len(f.families) == 0 {
+			return errEmpty
+		}
 		return nil
 	})
 	flags.Func("starttime", "only cells from `TIME` on: epoch ms, an ISO date or time (UTC by default), or an age such as 24h", func(text string) (err error) {
@@ -56,7 +58,7 @@ func (f *selectionFlags) register(a *app, flags *pflag.FlagSet) {
 		return err
 	})
 	flags.Func("versions", "at most `N` versions of a column (default all)", f.setVersions)
-	flags.BoolVar(&f.Raw, "all.cells", false, "also delete markers and the cells that they hide")
+	flags.BoolVar(&f.Raw, "all.cells", false, "also read delete markers and the cells that they hide")
 	flags.Func("filter", "an expression in HBase's filter language (`EXPR`)", func(text string) error {
 		expression, err := hbase.ParseFilter(text)
 		f.Filter = filter.And(f.Filter, expression)

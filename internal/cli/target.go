@@ -37,7 +37,7 @@ func (f *targetFlags) register(a *app, command *cobra.Command) {
 	flags := command.Flags()
 	allowFlag(flags, &f.allow)
 	flags.BoolVar(&f.bulkload, "bulkload", false, "write HFiles and load them: much faster, but bypasses the WAL and so replication")
-	flags.StringVar(&f.hfileOutput, "hfile-output", "", "only write HFiles, into `DIR`")
+	nameFlag(flags, &f.hfileOutput, "hfile-output", "only write HFiles, into `DIR`")
 	a.acceptKeys(command, javaKeys{used: append(sink.HFileKeys(), writeWALKey)})
 }
 

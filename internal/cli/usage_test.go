@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"net"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -33,30 +34,36 @@ func silentServer(t *testing.T) net.Listener {
 func TestWrongUsageIsRefusedBeforeConnecting(t *testing.T) {
 	nowhere := silentServer(t).Addr().String()
 	for line, cause := range map[string]string{
-		`rowcount t`:                                    "unknown command",
-		`rowcounter`:                                    "at least 1",
-		`rowcounter t --nope`:                           "unknown flag",
-		`rowcounter t --startrow`:                       "needs an argument",
-		`rowcounter t --startrow \xZZ`:                  `bad escape \xZZ`,
-		`rowcounter t --stoprow a\x4`:                   `bad escape \x4`,
-		`rowcounter t --startrow b --stoprow a`:         "comes after",
-		`rowcounter t --range=b,a`:                      "comes after",
-		`rowcounter t --range=a`:                        "START,STOP",
-		`rowcounter t --starttime 5 --endtime 4`:        "comes before",
-		`rowcounter t --starttime 01/02/2024`:           "not a time",
-		`rowcounter t --filter NoSuchFilter()`:          "NoSuchFilter",
-		`rowcounter t --sample 1`:                       "such as 1%",
-		`rowcounter t -p 0`:                             "from 1 up",
-		`rowcounter t -p 99999`:                         "limit",
-		`rowcounter t -Dkey`:                            "KEY=VALUE",
-		`rowcounter a/b`:                                "not a table name",
-		`copytable t`:                                   "--new.name",
-		`copytable t --peer.adr hbase://x`:              "not a cluster key",
-		`copytable t --new.name u --allow all`:          "not one of",
-		`copytable t --new.name u --families a:b:c`:     "not a family name",
-		`copytable t --new.name u --memory much`:        "write a size",
-		`copytable t --new.name u -Dimport.filter=x`:    "could change the result",
-		`copytable t --new.name u --map-output-codec=x`: "--map-output-codec",
+		`rowcount t`:                                      "unknown command",
+		`rowcounter`:                                      "at least 1",
+		`rowcounter t --nope`:                             "unknown flag",
+		`rowcounter t --startrow`:                         "needs an argument",
+		`rowcounter t --startrow \xZZ`:                    `bad escape \xZZ`,
+		`rowcounter t --stoprow a\x4`:                     `bad escape \x4`,
+		`rowcounter t --startrow b --stoprow a`:           "comes after",
+		`rowcounter t --range=b,a`:                        "comes after",
+		`rowcounter t --range=a`:                          "START,STOP",
+		`rowcounter t --starttime 5 --endtime 4`:          "comes before",
+		`rowcounter t --starttime 01/02/2024`:             "not a time",
+		`rowcounter t --filter NoSuchFilter()`:            "NoSuchFilter",
+		`rowcounter t --sample 1`:                         "such as 1%",
+		`rowcounter t -p 0`:                               "from 1 up",
+		`rowcounter t -p 99999`:                           "limit",
+		`rowcounter t -Dkey`:                              "KEY=VALUE",
+		`rowcounter a/b`:                                  "not a table name",
+		`copytable t --new.name u --peer.adr=`:            "give it a value",
+		`copytable t --new.name u --hfile-output=`:        "give it a value",
+		`copytable t --new.name u --families=`:            "give it a value",
+		`copytable t --peer.adr x --new.name=`:            "give it a value",
+		`copytable t --new.name u --zk=`:                  "give it a value",
+		`copytable t --new.name u --dry-run --memory 1MB`: "--memory",
+		`copytable t`:                                     "--new.name",
+		`copytable t --peer.adr hbase://x`:                "not a cluster key",
+		`copytable t --new.name u --allow all`:            "not one of",
+		`copytable t --new.name u --families a:b:c`:       "not a family name",
+		`copytable t --new.name u --memory much`:          "write a size",
+		`copytable t --new.name u -Dimport.filter=x`:      "could change the result",
+		`copytable t --new.name u --map-output-codec=x`:   "--map-output-codec",
 	} {
 		wantOneLine(t, hbmr(t, nil, append([]string{"--zk", nowhere}, strings.Fields(line)...)...).want(t, exitUsage, cause))
 	}
@@ -121,6 +128,31 @@ func TestSignalsStopTheJob(t *testing.T) {
 	}
 }
 
+func TestAClosedPipeEndsQuietlyAfterCleaningUp(t *testing.T) {
+	reader, writer, err := os.Pipe()
+	if err != nil || reader.Close() != nil {
+		t.Fatal("cannot make a pipe", err)
+	}
+	defer writer.Close()
+	var stderr strings.Builder
+	command := hbmrCommand(t, testcluster.Peer(t), "rowcounter", "hbase:meta")
+	command.Stdout, command.Stderr = writer, &stderr
+	_ = command.Run()
+	// A process that the signal itself ended has no exit code.
+	if code := command.ProcessState.ExitCode(); code != 128+int(syscall.SIGPIPE) || stderr.Len() > 0 {
+		t.Errorf("exit %d, %q", code, stderr.String())
+	}
+}
+
+func TestHelpNeedsNoConfiguration(t *testing.T) {
+	t.Setenv("HBASE_CONF_DIR", t.TempDir()+"/absent")
+	for _, line := range []string{"help RowCounter", "completion bash", "__complete row"} {
+		if o := hbmr(t, nil, strings.Fields(line)...).want(t, 0); o.stdout == "" {
+			t.Errorf("%s prints nothing", line)
+		}
+	}
+}
+
 func TestJavaArgumentsAreNormalized(t *testing.T) {
 	for line, want := range map[string]string{
 		"ROWCOUNTER t":                          "rowcounter -- t",
@@ -129,7 +161,7 @@ func TestJavaArgumentsAreNormalized(t *testing.T) {
 		"rowcounter --startrow -a -- -t":        "rowcounter --startrow -a -- -t",
 		"rowcounter t --range a,b --range c,d":  "rowcounter --range a,b -- t",
 		"rowcounter tables":                     "rowcounter -- tables",
-		"help rowcounter":                       "help rowcounter",
+		"help RowCounter":                       "help rowcounter",
 	} {
 		root := newRoot(&app{})
 		if got := normalize(root, strings.Fields(line)); !slices.Equal(got, strings.Fields(want)) {

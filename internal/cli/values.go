@@ -26,6 +26,20 @@ func numberFlag[T int | int64](flags *pflag.FlagSet, target *T, name, shorthand 
 	})
 }
 
+// errEmpty refuses what is most likely an unset shell variable, where the
+// flag's default would read or write something else.
+var errEmpty = errors.New("give it a value, or leave the flag out")
+
+// nameFlag registers a text that cannot be empty.
+func nameFlag(flags *pflag.FlagSet, target *string, name, help string) {
+	flags.Func(name, help, func(text string) error {
+		if *target = text; text == "" {
+			return errEmpty
+		}
+		return nil
+	})
+}
+
 // sizeFlag registers a size in bytes, such as 64MB, 512MiB or 2G.
 func sizeFlag(flags *pflag.FlagSet, target *int64, name, help string) {
 	flags.Func(name, help, func(text string) error {
