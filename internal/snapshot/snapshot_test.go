@@ -14,11 +14,13 @@ import (
 	"testing"
 
 	"github.com/tsuna/gohbase/pb"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/conf"
+	"github.com/hbmr/hbmr/internal/rpc/descriptor"
 	"github.com/hbmr/hbmr/internal/rpc/pb2"
 	"github.com/hbmr/hbmr/internal/testcluster"
 	"github.com/hbmr/hbmr/internal/tests3"
@@ -202,4 +204,29 @@ func TestParentsOfSplitsAndMergesAreLeftOut(t *testing.T) {
 			t.Fatalf("got %v, want %v", got, serving)
 		}
 	})
+}
+
+func TestRemainsOfAFailedMergeAreNotTakenForTheTable(t *testing.T) {
+	root, name := localRoot(t), somePlace().table
+	write := func(file string, content []byte) {
+		must(t, root.Join("data/default/t", file).WriteFile(t.Context(), content, 0o600))
+	}
+	marshal := func(message proto.Message) []byte {
+		content, err := proto.Marshal(message)
+		must(t, err)
+		return content
+	}
+	write(".tabledesc/.tableinfo.0000000001", append([]byte(magic), marshal(descriptor.TableProto(&schema.Table{Name: name}))...))
+	for id, rows := range []cell.Range{{Stop: []byte("m")}, {Start: []byte("m")}, {}} {
+		info := &pb.RegionInfo{RegionId: new(uint64(id)), TableName: descriptor.NameProto(name), StartKey: rows.Start, EndKey: rows.Stop}
+		write(fmt.Sprint(id, "/.regioninfo"), protowire.AppendBytes([]byte(magic), marshal(info)))
+		write(fmt.Sprint(id, "/recovered.edits/9.seqid"), nil)
+	}
+	if table, err := LoadStopped(t.Context(), root, root, name); err != nil || len(table.Regions) != 1 {
+		t.Fatalf("want the merged region, got %v, %v", table, err)
+	}
+	write("1/recovered.edits/10.seqid", nil)
+	if _, err := LoadStopped(t.Context(), root, root, name); err == nil || !strings.Contains(err.Error(), "t/1 overlaps the newer region 2") {
+		t.Errorf("want a refusal, got %v", err)
+	}
 }

@@ -1,12 +1,15 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"regexp"
 	"slices"
+	"sort"
+	"strconv"
 	"strings"
 
 	"github.com/tsuna/gohbase/pb"
@@ -162,7 +165,57 @@ func (s stopped) servingRegions(ctx context.Context) ([]Region, error) {
 			found = append(found, datedRegion{newRegion(entries[i].Path.Base(), info), info.GetRegionId()})
 		}
 	}
-	return newest(found), nil
+	serving := newest(found)
+	return serving, s.checkReplaced(ctx, found, serving)
+}
+
+// checkReplaced refuses the remains of a failed split or merge, which would pass
+// for the newer region. A true child starts from its parents' last sequence id.
+func (s stopped) checkReplaced(ctx context.Context, all []datedRegion, serving []Region) error {
+	return inParallel(ctx, len(all), func(ctx context.Context, i int) error {
+		parent := all[i].Region
+		first := sort.Search(len(serving), func(j int) bool { return serving[j].Rows.StopsAfter(parent.Rows.Start) })
+		for _, child := range serving[first:] {
+			if child.Name == parent.Name || !parent.Rows.StopsAfter(child.Rows.Start) {
+				break
+			}
+			parentID, parentErr := s.lastSequenceID(ctx, parent)
+			childID, childErr := s.lastSequenceID(ctx, child)
+			if err := cmp.Or(parentErr, childErr); err != nil {
+				return err
+			}
+			if parentID > childID {
+				return fmt.Errorf("%s overlaps the newer region %s but was in use after it, so only hbase:meta can say which counts; "+
+					"start the cluster and use --direct, or repair the table with HBCK2", s.folder.Join(parent.Name), child.Name)
+			}
+		}
+		return nil
+	})
+}
+
+// lastSequenceID returns the id that a region noted when it last opened or closed, or 0.
+func (s stopped) lastSequenceID(ctx context.Context, region Region) (last int64, _ error) {
+	files, err := s.recoveredEdits(ctx, region)
+	for _, file := range files {
+		if digits, found := strings.CutSuffix(file.Path.Base(), ".seqid"); found {
+			id, _ := strconv.ParseInt(digits, 10, 64) // HBase ignores other names too
+			last = max(last, id)
+		}
+	}
+	return last, err
+}
+
+// recoveredEdits lists that folder of a region, under both roots.
+func (s stopped) recoveredEdits(ctx context.Context, region Region) (files []storage.Info, _ error) {
+	name := s.Schema.Name
+	for _, root := range slices.Compact([]storage.Path{s.Root, s.walRoot}) {
+		found, err := list(ctx, root.Join("data", name.Namespace, name.Qualifier, region.Name, "recovered.edits"))
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, found...)
+	}
+	return files, nil
 }
 
 // readRegionInfo returns nil for the remains of a region, with no family left.
@@ -186,16 +239,13 @@ func (s stopped) readRegionInfo(ctx context.Context, folder storage.Path) (*pb.R
 }
 
 func (s stopped) readRegion(ctx context.Context, region Region) error {
-	name := s.Schema.Name
-	for _, folder := range slices.Compact([]storage.Path{s.Root, s.walRoot}) {
-		edits, err := list(ctx, folder.Join("data", name.Namespace, name.Qualifier, region.Name, "recovered.edits"))
-		if err != nil {
-			return err
-		}
-		for _, file := range edits {
-			if editsFile.MatchString(file.Path.Base()) && file.Size > 0 {
-				return unflushed(file.Path)
-			}
+	edits, err := s.recoveredEdits(ctx, region)
+	if err != nil {
+		return err
+	}
+	for _, file := range edits {
+		if editsFile.MatchString(file.Path.Base()) && file.Size > 0 {
+			return unflushed(file.Path)
 		}
 	}
 	for _, family := range s.Schema.Families {
