@@ -1,18 +1,17 @@
 package sink
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"path"
 	"sync"
 	"time"
 
 	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/internal/snapshot"
 	"github.com/hbmr/hbmr/storage"
 )
 
@@ -64,18 +63,8 @@ func (t *target) findInRoot(ctx context.Context, url string, elements ...string)
 	if scheme := root.Scheme(); scheme != "hdfs" && scheme != "file" {
 		return none, fmt.Errorf("%s cannot rename files, which a safe load relies on", root)
 	}
-	file, err := root.Join("hbase.id").Open(ctx)
-	if err != nil {
+	if err := snapshot.CheckRoot(ctx, root, t.Client.ID()); err != nil {
 		return none, err
-	}
-	defer file.Close()
-	// The id is text, inside a protobuf of a few more bytes.
-	content, err := io.ReadAll(io.NewSectionReader(file, 0, min(file.Size(), 1<<10)))
-	if err != nil {
-		return none, err
-	}
-	if !bytes.Contains(content, []byte(t.Client.ID())) {
-		return none, fmt.Errorf("the hbase.id in %s is another cluster's", root)
 	}
 	info, err := root.Join(elements...).Stat(ctx)
 	return info.Path, err
