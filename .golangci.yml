@@ -47,7 +47,7 @@ linters:
           allow:
             - github.com/hbmr/hbmr/cell$
             - github.com/hbmr/hbmr/schema$
-            - github.com/hbmr/hbmr/hbase$
+            - github.com/hbmr/hbmr/internal/rpc/descriptor$
             - github.com/hbmr/hbmr/storage$
             - github.com/hbmr/hbmr/internal/rpc/pb2$
           deny:
