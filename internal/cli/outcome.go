@@ -98,6 +98,9 @@ func (a *app) finish(ctx context.Context, command *cobra.Command, err error) int
 			code, a.summary.Error = exitFailed, "print the summary: "+printErr.Error()
 		}
 	} else if !a.quiet && len(a.summary.Counters) > 0 {
+		if code == exitFailed || code > exitSignal {
+			a.console.print("hbmr: these counters cover only the splits that finished\n")
+		}
 		a.console.print(counterBlock(a.summary.Counters))
 	}
 	if a.summary.Error != "" {

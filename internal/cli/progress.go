@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,6 +19,9 @@ const (
 	barInterval  = 200 * time.Millisecond
 	lineInterval = 30 * time.Second // in a log file
 	barSteps     = 1000
+	// barWidth is the columns that the percentage and the bar take.
+	barWidth   = 23
+	usualWidth = 80
 )
 
 // showProgress samples a job on a timer, away from the work: into a bar on a
@@ -38,7 +43,8 @@ func (c *console) showProgress(progress *mapreduce.Progress) (stop func()) {
 				switch text := meter.describe(status, now); {
 				case status.Stage == 0:
 				case onTerminal:
-					c.drawBar(status.Fraction, text)
+					width, _, _ := term.GetSize(int(file.Fd())) // 0 if it is unknown
+					c.drawBar(status.Fraction, fit(text, cmp.Or(width, usualWidth)-barWidth))
 				case now.Sub(lastLine) >= lineInterval:
 					c.print(fmt.Sprintf("hbmr: %.0f%%, %s\n", 100*status.Fraction, text))
 					lastLine = now
@@ -56,13 +62,21 @@ func (c *console) showProgress(progress *mapreduce.Progress) (stop func()) {
 	}
 }
 
+// fit leaves out the last figures of a text, since a line that wraps cannot be redrawn.
+func fit(text string, width int) string {
+	for len(text) > max(width, 0) {
+		text = text[:max(strings.LastIndex(text, ", "), 0)]
+	}
+	return text
+}
+
 func (c *console) drawBar(fraction float64, text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.bar == nil {
 		c.bar = progressbar.NewOptions(barSteps,
 			progressbar.OptionSetWriter(c.out), progressbar.OptionSetWidth(12), progressbar.OptionShowDescriptionAtLineEnd(),
-			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false))
+			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false), progressbar.OptionUseANSICodes(true))
 	}
 	c.bar.Describe(text)
 	_ = c.bar.Set(min(int(fraction*barSteps), barSteps-1)) // a full bar would stop drawing
@@ -79,11 +93,12 @@ func (m *meter) describe(status mapreduce.Status, now time.Time) string {
 		m.stage, m.since = status.Stage, now.Add(-barInterval)
 	}
 	elapsed := now.Sub(m.since)
-	text := fmt.Sprintf("%s rows, %s rows/s, %s/s", humanize.Comma(status.Rows),
-		humanize.Comma(int64(float64(status.Rows)/elapsed.Seconds())), humanize.IBytes(uint64(float64(status.Bytes)/elapsed.Seconds())))
+	text := humanize.Comma(status.Rows) + " rows"
 	if status.Fraction > 0.001 {
 		text += ", ETA " + time.Duration(float64(elapsed)*(1-status.Fraction)/status.Fraction).Round(time.Second).String()
 	}
+	text += fmt.Sprintf(", %s rows/s, %s/s",
+		humanize.Comma(int64(float64(status.Rows)/elapsed.Seconds())), humanize.IBytes(uint64(float64(status.Bytes)/elapsed.Seconds())))
 	if status.Stages > 1 {
 		text = fmt.Sprintf("%d/%d: %s", status.Stage, status.Stages, text)
 	}
