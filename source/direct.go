@@ -52,8 +52,9 @@ func (t Table) Close() {
 }
 
 // AsOf returns the time up to which a read that begins now sees every write.
+// It is zero for a stopped cluster, whose files do not say when it stopped.
 func (t Table) AsOf() time.Time {
-	if t.files != nil && !t.files.Taken.IsZero() {
+	if t.files != nil {
 		return t.files.Taken
 	}
 	return time.Now()

@@ -117,6 +117,9 @@ func TestCheckSeries(t *testing.T) {
 	export := func(start, end, began int64) *Manifest {
 		return &Manifest{Table: "t", Window: NewWindow(cell.TimeRange{Start: start, End: end}, time.UnixMilli(began))}
 	}
+	stopped := func(start, end int64) *Manifest {
+		return &Manifest{Table: "t", Window: NewWindow(cell.TimeRange{Start: start, End: end}, time.Time{})}
+	}
 	narrow, foreign := export(100, 200, 900), export(100, 200, 900)
 	narrow.Selection.Columns, foreign.Table = []Bytes{"a"}, "other"
 	for name, c := range map[string]struct {
@@ -133,6 +136,9 @@ func TestCheckSeries(t *testing.T) {
 		"gap after a future end": {[]*Manifest{export(0, 500, 100), export(500, 0, 900)}, "gap from 100"},
 		"gap in other columns":   {[]*Manifest{export(0, 100, 900), narrow, export(200, 300, 900)}, "gap from 100"},
 		"reversed":               {[]*Manifest{export(100, 200, 900), export(0, 100, 900)}, "oldest first"},
+		"gap after a stop":       {[]*Manifest{stopped(0, 0), export(100, 0, 900)}, "gap from 0"},
+		"a stop at a given end":  {[]*Manifest{stopped(0, 100), export(100, 0, 900)}, ""},
+		"a stop comes last":      {[]*Manifest{export(0, 0, 100), stopped(50, 0)}, ""},
 		"another table":          {[]*Manifest{export(0, 100, 900), foreign}, "increment of table other"},
 	} {
 		var series []Link

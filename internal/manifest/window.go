@@ -20,8 +20,14 @@ type Window struct {
 }
 
 // NewWindow returns the window of an export of the table as it was at began.
+// If that is zero, for unknown, only an end in the past vouches for any time.
 func NewWindow(asked cell.TimeRange, began time.Time) Window {
 	w := Window{Start: asked.Start, Next: min(asked.Limit(), began.UnixMilli())}
+	if began.IsZero() {
+		if w.Next = asked.Limit(); w.Next > time.Now().UnixMilli() {
+			w.Next = w.Start
+		}
+	}
 	if asked.Limit() != cell.Latest {
 		w.End = asked.End
 	}
@@ -45,7 +51,7 @@ func CheckSeries(series []Link, allowed loss.Allowed) (err error) {
 		window := link.Manifest.Window
 		base, found := latestCovering(series[:i], link.Manifest)
 		switch {
-		case found && window.Next < base.Manifest.Window.Next:
+		case found && window.Next != window.Start && window.Next < base.Manifest.Window.Next:
 			return fmt.Errorf("%s reaches %s, but comes after %s, which reaches %s; give the exports oldest first",
 				link.Name, moment(window.Next), base.Name, moment(base.Manifest.Window.Next))
 		case window.Start <= 0 || series[i-1].Manifest == nil:
