@@ -50,7 +50,7 @@ func (e *Export) Prepare(ctx context.Context, traits mapreduce.Traits) error {
 
 // Open starts a split's file.
 func (e *Export) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {
-	w := &partWriter{entry: manifest.File{Name: e.encoding.fileName(task.Index)}, perRow: e.encoding.columns != nil, counters: task.Counters}
+	w := &partWriter{entry: manifest.File{Name: e.encoding.fileName(task.Index)}, export: e, counters: task.Counters}
 	var err error
 	if w.file, err = e.folder.Create(ctx, w.entry.Name); err != nil {
 		return nil, err
@@ -96,11 +96,14 @@ type partWriter struct {
 	file     *storage.Writer
 	entry    manifest.File
 	tally    cell.Tally
-	perRow   bool
+	export   *Export
 	counters mapreduce.Counters
 }
 
 func (w *partWriter) Write(batch cell.Batch) error {
+	if err := w.export.encoding.checkProtected(batch.Cells, w.export.allowed); err != nil {
+		return err
+	}
 	w.tally.Add(batch.Cells)
 	return w.batchWriter.Write(batch)
 }
@@ -112,7 +115,7 @@ func (w *partWriter) Finish() (json.RawMessage, error) {
 	if err := w.file.Commit(); err != nil {
 		return nil, err
 	}
-	if w.entry.Rows = w.tally.Rows; !w.perRow {
+	if w.entry.Rows = w.tally.Rows; w.export.encoding.columns == nil {
 		w.entry.Cells = w.tally.Cells
 	}
 	w.counters.Add(mapreduce.Group, "FILE_BYTES_WRITTEN", w.entry.Size)

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -93,6 +94,28 @@ func (e exportEncoding) check(input mapreduce.Traits, allowed loss.Allowed) erro
 		}
 	}
 	return nil
+}
+
+// checkProtected refuses a listed cell with an ACL or labels, which a row's
+// record has no place for.
+func (e exportEncoding) checkProtected(cells cell.Block, allowed loss.Allowed) error {
+	if e.columns == nil || allowed.Has(loss.Labels) {
+		return nil
+	}
+	for c := range cells.Cells() {
+		for kind := range c.Tags().All() {
+			if (kind == cell.TagACL || kind == cell.TagVisibility) && e.lists(c) {
+				return allowed.Check(loss.Labels, fmt.Sprintf("cell %s has an ACL or visibility labels, which a record of --columns drops", c.Key()))
+			}
+		}
+	}
+	return nil
+}
+
+func (e exportEncoding) lists(c cell.Cell) bool {
+	return slices.ContainsFunc(e.columns, func(listed column.Column) bool {
+		return bytes.Equal(listed.Family, c.Family()) && bytes.Equal(listed.Qualifier, c.Qualifier())
+	})
 }
 
 // exported cuts a schema, which may be nil, down to the families that the files hold.

@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/conf"
 	"github.com/hbmr/hbmr/internal/manifest"
+	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/sink"
 	"github.com/hbmr/hbmr/storage"
@@ -137,6 +139,67 @@ func TestExportEmitsNoDamagedCell(t *testing.T) {
 				if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), parts[0]) || !bytes.HasPrefix(whole, cells) {
 					t.Errorf("%v, byte %d, splits of %d: %v after %d bytes", format, at, splitSize, err, len(cells))
 				}
+			}
+		}
+	}
+}
+
+// watchedPipe keeps all that had been written after each write.
+type watchedPipe struct {
+	all    []byte
+	states [][]byte
+}
+
+func (p *watchedPipe) Write(b []byte) (int, error) {
+	p.all = append(p.all, b...)
+	p.states = append(p.states, p.all)
+	return len(b), nil
+}
+
+func TestExportStreamIsWholeOnlyAtItsEnd(t *testing.T) {
+	parts := exportedParts{randomPart(0, 300, 1000), randomPart(1, 300, 1000)}
+	for _, format := range []sink.ExportFormat{{}, {Compression: "none"}, {Name: "jsonl"}} {
+		var out watchedPipe
+		stream, err := sink.NewExportStream(&out, format, nil)
+		if err == nil {
+			_, err = mapreduce.Run(t.Context(), parts, stream, mapreduce.Settings{})
+		}
+		if err != nil || len(out.states) < 3 {
+			t.Fatalf("%v: %d writes, %v", format, len(out.states), err)
+		}
+		for _, state := range out.states {
+			cells, _, err := readExport(ExportOptions{Stdin: bytes.NewReader(state)}, 0)
+			if whole := len(state) == len(out.all); whole != (err == nil) || whole && !bytes.Equal(cells, slices.Concat(parts...)) {
+				t.Errorf("%v, %d of %d bytes: got %v", format, len(state), len(out.all), err)
+			}
+		}
+	}
+}
+
+func TestExportOfColumnsStopsAtProtectedCells(t *testing.T) {
+	for _, test := range []struct {
+		tag     cell.TagType
+		columns string
+		allowed loss.Allowed
+		stops   bool
+	}{
+		{cell.TagACL, "d:a", nil, true}, {cell.TagVisibility, "d:a", nil, true}, {cell.TagTTL, "d:a", nil, false},
+		{cell.TagACL, "d:b", nil, false}, {cell.TagACL, "", nil, false}, {cell.TagACL, "d:a", loss.Allowed{loss.Labels}, false},
+	} {
+		parts := exportedParts{cell.Block{}.Append(&cell.Fields{
+			Row: []byte{0}, Family: []byte("d"), Qualifier: []byte("a"), Type: cell.Put, Tags: cell.Tags{}.Append(test.tag, []byte("x")),
+		})}
+		format := sink.ExportFormat{Name: "jsonl", Columns: test.columns}
+		path, pathErr := storage.NewResolver(&conf.Config{}).Resolve(t.TempDir())
+		folder, folderErr := sink.NewExport(path, format, test.allowed, manifest.Manifest{Table: "t"})
+		stream, streamErr := sink.NewExportStream(&watchedPipe{}, format, test.allowed)
+		if err := errors.Join(pathErr, folderErr, streamErr); err != nil {
+			t.Fatal(err)
+		}
+		for _, out := range []mapreduce.Sink{folder, stream} {
+			_, err := mapreduce.Run(t.Context(), parts, out, mapreduce.Settings{})
+			if (err != nil) != test.stops || err != nil && !strings.Contains(err.Error(), "--allow labels") {
+				t.Errorf("%+v, %T: got %v", test, out, err)
 			}
 		}
 	}
