@@ -25,8 +25,7 @@ type ExportOptions struct {
 	Recursive bool
 	// Stdin, if set, is read instead of Paths.
 	Stdin io.Reader
-	// Columns describes JSON Lines or Parquet with one record per row, where no
-	// manifest does.
+	// Columns describes files with one record per row, where no manifest does.
 	Columns column.List
 	// Timestamp is the version of the cells that are made from such records.
 	Timestamp int64
@@ -67,6 +66,9 @@ func OpenExport(ctx context.Context, options ExportOptions) (*Export, error) {
 		for _, file := range folder.files {
 			if e.files[file.Path.String()] != nil {
 				return nil, fmt.Errorf("%s is in the input twice; name each export once", file.Path)
+			}
+			if file.listed != nil && options.Columns != nil && file.columns.String() != options.Columns.String() {
+				return nil, nameFile(file.Path.String(), errColumnsUnused)
 			}
 			e.files[file.Path.String()] = file
 		}
@@ -141,6 +143,12 @@ func (e *Export) Each() []*Export {
 		each[i] = &one
 	}
 	return each
+}
+
+// Raw reports whether a manifest says that its export has delete markers, and
+// so the cells that they hide.
+func (e *Export) Raw() bool {
+	return slices.ContainsFunc(e.folders, func(f *exportFolder) bool { return f.manifest != nil && f.manifest.Selection.Markers })
 }
 
 // String names the input in messages.

@@ -47,7 +47,7 @@ type exportFile struct {
 // splittable reports whether ranges of the file can be read apart. Those of the
 // open formats may divide a row and cannot be checked, so a manifest rules them out.
 func (f *exportFile) splittable() bool {
-	return !f.packed && (f.format == manifest.Seq || f.listed == nil && f.hadoopSums == nil)
+	return !f.packed && !f.format.Delimited() && (f.format == manifest.Seq || f.listed == nil && f.hadoopSums == nil)
 }
 
 func (f *exportFolder) order() mapreduce.Order {
@@ -96,6 +96,14 @@ type listing map[string]storage.Info
 
 func (l listing) has(name string) bool { _, found := l[name]; return found }
 
+// checkFinished refuses a folder that has one of the signs of an export, but no _SUCCESS.
+func (l listing) checkFinished(path storage.Path, signs ...string) error {
+	if i := slices.IndexFunc(signs, l.has); i >= 0 && !l.has(successName) {
+		return fmt.Errorf("%s is an unfinished export, with %s but no %s; wait for it, or export again", path, signs[i], successName)
+	}
+	return nil
+}
+
 func listFolder(ctx context.Context, path storage.Path) ([]storage.Info, listing, error) {
 	children, err := path.List(ctx)
 	byName := listing{}
@@ -118,7 +126,9 @@ func (o *ExportOptions) namedFiles(ctx context.Context, files []storage.Info) ([
 		return slices.Contains([]string{manifest.Name, successName, runningName}, info.Path.Base())
 	}
 	samePath := func(a, b storage.Info) bool { return a.Path == b.Path }
-	if len(files) > 1 && slices.EqualFunc(slices.DeleteFunc(children, hidden), slices.DeleteFunc(slices.Clone(files), marker), samePath) {
+	// A file that is alone in any other folder may have been copied there.
+	ours := siblings.has(manifest.Name) || siblings.has(runningName)
+	if (len(files) > 1 || ours) && slices.EqualFunc(slices.DeleteFunc(children, hidden), slices.DeleteFunc(slices.Clone(files), marker), samePath) {
 		return o.wholeFolder(ctx, path)
 	}
 	folder, err := newExportFolder(ctx, path, siblings, files)
@@ -134,10 +144,8 @@ func (o *ExportOptions) wholeFolder(ctx context.Context, path storage.Path) ([]*
 	if err != nil {
 		return nil, err
 	}
-	for _, sign := range []string{manifest.Name, runningName, temporaryName} {
-		if all.has(sign) && !all.has(successName) {
-			return nil, fmt.Errorf("%s is an unfinished export, with %s but no %s; wait for it, or export again", path, sign, successName)
-		}
+	if err := all.checkFinished(path, manifest.Name, runningName, temporaryName); err != nil {
+		return nil, err
 	}
 	var files []storage.Info
 	var below []*exportFolder

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hbmr/hbmr/internal/column"
 	"github.com/hbmr/hbmr/internal/delimited"
 	"github.com/hbmr/hbmr/internal/manifest"
 	"github.com/hbmr/hbmr/internal/parquet"
@@ -53,10 +54,12 @@ func (e *Export) identify(ctx context.Context, f *exportFile) error {
 	}
 	defer content.close()
 	f.packed = content.unpacker != nil
-	f.format, err = content.format()
+	f.format, err = content.format(f.columns)
 	switch {
 	case err != nil:
 		return err
+	case f.format == manifest.Seq && f.columns != nil:
+		return errColumnsUnused
 	case f.format == manifest.Seq:
 		return seqfile.CheckHeader(content)
 	case f.format == manifest.Parquet && f.packed:
@@ -67,7 +70,10 @@ func (e *Export) identify(ctx context.Context, f *exportFile) error {
 	return nil
 }
 
-var errParquetStream = errors.New("it is Parquet, which is read from its end; save it as a plain file, and import that")
+var (
+	errParquetStream = errors.New("it is Parquet, which is read from its end; save it as a plain file, and import that")
+	errColumnsUnused = errors.New("it describes itself, and --columns does not choose cells; leave that out, and choose with --families or --filter")
+)
 
 // exportContent is a stream, less the compression that it had as a whole.
 type exportContent struct {
@@ -77,17 +83,12 @@ type exportContent struct {
 
 func unpack(stored io.Reader) (exportContent, error) {
 	in := bufio.NewReader(stored)
-	head, err := peekText(in, exportHeadSize)
-	if err != nil {
-		return exportContent{}, err
+	compression, err := peekCompression(in)
+	if err != nil || compression == nil {
+		return exportContent{Reader: in}, err
 	}
-	for _, c := range textCodecs() {
-		if c.magic != "" && strings.HasPrefix(head, c.magic) {
-			unpacked, err := c.open(in)
-			return exportContent{bufio.NewReader(unpacked), unpacked}, err
-		}
-	}
-	return exportContent{Reader: in}, nil
+	unpacked, err := compression.open(in)
+	return exportContent{bufio.NewReader(unpacked), unpacked}, err
 }
 
 func (c exportContent) close() {
@@ -97,7 +98,8 @@ func (c exportContent) close() {
 }
 
 // format tells the format by the first bytes. No records at all are JSON Lines.
-func (c exportContent) format() (manifest.Format, error) {
+// CSV and TSV are known by the header that an export of the columns has.
+func (c exportContent) format(columns column.List) (manifest.Format, error) {
 	head, err := peekText(c.Reader, exportHeadSize)
 	text := strings.TrimSpace(strings.TrimPrefix(head, delimited.ByteOrderMark))
 	switch {
@@ -110,5 +112,19 @@ func (c exportContent) format() (manifest.Format, error) {
 	case text == "" || text[0] == '{' || text[0] == '[': // the reader explains what is wrong with an array
 		return manifest.JSONL, nil
 	}
-	return "", errors.New("it is not a SequenceFile, JSON Lines or Parquet; for CSV or TSV without an export's manifest, use hbmr importtsv")
+	for _, format := range []manifest.Format{manifest.CSV, manifest.TSV} {
+		var header strings.Builder
+		w, err := delimited.NewWriter(&header, columns, exportDialect(format).Separator)
+		if err == nil && w.Close() == nil && strings.HasPrefix(head, header.String()[:min(header.Len(), exportHeadSize)]) {
+			return format, nil
+		}
+	}
+	return "", errors.New("it is not a SequenceFile, JSON Lines or Parquet; for CSV or TSV from hbmr export give the same --columns, and for any other use hbmr importtsv")
+}
+
+func exportDialect(format manifest.Format) delimited.Dialect {
+	if format == manifest.CSV {
+		return delimited.Dialect{Separator: ',', Quotes: true}
+	}
+	return delimited.Dialect{Separator: '\t'}
 }

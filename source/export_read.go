@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -105,25 +106,26 @@ func (e *Export) readStream(stored io.Reader, format manifest.Format, columns co
 	}
 	defer content.close()
 	if format == "" {
-		if format, err = content.format(); err != nil {
+		if format, err = content.format(columns); err != nil {
 			return err
 		}
 	}
 	switch format {
 	case manifest.Seq:
+		if columns != nil {
+			return errColumnsUnused
+		}
 		return seqfile.Read(content, emit)
 	case manifest.JSONL:
 		return jsonl.Read(content, jsonl.Options{Columns: columns, Timestamp: e.options.Timestamp}, emit)
-	case manifest.CSV:
-		return e.readDelimited(content, delimited.Dialect{Separator: ',', Quotes: true}, columns, emit)
-	case manifest.TSV:
-		return e.readDelimited(content, delimited.Dialect{Separator: '\t'}, columns, emit)
+	case manifest.CSV, manifest.TSV:
+		return e.readDelimited(content, exportDialect(format), columns, emit)
 	}
 	return errParquetStream
 }
 
-// readDelimited reads CSV or TSV that a manifest vouches for, so it is exactly
-// as it was written: a header, then a field for each column.
+// readDelimited reads CSV or TSV exactly as an export writes it: a header, then
+// a field for each column, and an end to each line.
 func (e *Export) readDelimited(text io.Reader, dialect delimited.Dialect, columns column.List, emit cell.Emit) error {
 	var lines delimited.Reader
 	lines.Reset(text, dialect)
@@ -133,6 +135,7 @@ func (e *Export) readDelimited(text io.Reader, dialect delimited.Dialect, column
 		return err
 	}
 	record, stored := make(column.Record, len(columns)), make([][]byte, len(columns))
+	var header []byte
 	for {
 		line, err := lines.Next()
 		switch {
@@ -141,9 +144,17 @@ func (e *Export) readDelimited(text io.Reader, dialect delimited.Dialect, column
 		case err != nil:
 			return err
 		case line.Fault != nil || len(line.Fields) != len(columns):
-			return locate(cmp.Or(line.Fault, errors.New("its fields do not fit the manifest's columns")))
+			return locate(cmp.Or(line.Fault, errors.New("its fields do not fit the columns")))
+		case !bytes.HasSuffix(line.Raw, []byte{'\n'}):
+			return locate(errors.New("it has no end, so the export is cut short; fetch a whole copy of it"))
 		case line.Line == 0:
+			if !slices.EqualFunc(line.Fields, columns, func(name []byte, c column.Column) bool { return string(delimited.Unguard(name)) == c.Name() }) {
+				return locate(errors.New("the header does not name the columns; give the export's own --columns"))
+			}
+			header = bytes.Clone(line.Raw)
 			continue
+		case e.options.Columns != nil && bytes.Equal(line.Raw, header):
+			return locate(errors.New("it repeats the header, as where files were joined; name the files, or their folder"))
 		}
 		for i, field := range line.Fields {
 			if record[i] = nil; field == nil {

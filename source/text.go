@@ -16,6 +16,7 @@ import (
 	"github.com/hbmr/hbmr/internal/delimited"
 	"github.com/hbmr/hbmr/internal/manifest"
 	"github.com/hbmr/hbmr/internal/rowkey"
+	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/schema"
 	"github.com/hbmr/hbmr/storage"
@@ -86,6 +87,8 @@ type TextOptions struct {
 	MaxBadLines int64
 	// AnyShape goes on even if a file starts with nothing but bad lines.
 	AnyShape bool
+	// Allow may accept an export with a part that is missing or has shrunk.
+	Allow loss.Allowed
 
 	// export is the format of a file that an export's manifest lists, or "". Such
 	// a file has a header and a guard before formulas, and an empty field in it

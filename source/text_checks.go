@@ -38,10 +38,11 @@ func (t *Text) checkLayout(shape *textShape, options *TextOptions, r reading) er
 		}
 	}
 	if options.Header == HeaderUnstated {
-		if line := headerLikeLine(&r.sample, options.Columns); line > 0 && !options.Java {
-			return fmt.Errorf("line %d repeats the column names: add --header, or --header=false if it is data", line)
-		} else if line > 0 {
-			t.notice(slog.LevelWarn, "%s: line %d looks like a header and is loaded as data, as in Java; --header would skip it", shape.name(), line)
+		// A Java command line keeps working unless the line names a key too.
+		if row := headerLikeRow(&r.sample, options.Columns); row != nil && (!options.Java || slices.ContainsFunc(row.Fields, isKeyName)) {
+			return fmt.Errorf("line %d repeats the column names: add --header, or --header=false if it is data", row.Line)
+		} else if row != nil {
+			t.notice(slog.LevelWarn, "%s: line %d looks like a header and is loaded as data, as in Java; --header would skip it", shape.name(), row.Line)
 		}
 	}
 	if err := t.checkNumbers(shape, r.sample.Rows[r.header+1:]); err != nil {
@@ -53,10 +54,19 @@ func (t *Text) checkLayout(shape *textShape, options *TextOptions, r reading) er
 	if len(shape.layout.unused) > 0 {
 		t.notice(slog.LevelInfo, "%s: no column takes the fields %s", shape.name(), quoteNames(shape.layout.unused))
 	}
+	if options.Format == TextByName && !shape.dialect.Quotes && !options.Java && !shape.exported {
+		if i := slices.IndexFunc(r.sample.Rows, hasQuotedField); i >= 0 {
+			t.notice(slog.LevelWarn, "%s: line %d has a field in quotes, which are stored; if a spreadsheet put them there, add --format csv", shape.name(), r.sample.Rows[i].Line)
+		}
+	}
 	if shape.dialect.Padded {
 		t.notice(slog.LevelInfo, "%s: a space follows each separator, and is not stored", shape.name())
 	}
 	return nil
+}
+
+func hasQuotedField(row delimited.Row) bool {
+	return slices.ContainsFunc(row.Fields, func(field string) bool { return len(field) > 1 && field[0] == '"' && field[len(field)-1] == '"' })
 }
 
 // checkNumbers looks for values that are valid, but likely to mean something else.

@@ -23,20 +23,21 @@ const maxBlockText = 256 << 20
 // on standard input by its first bytes.
 type textCodec struct {
 	extensions []string
-	magic      string
+	magics     []string
 	open       func(io.Reader) (io.ReadCloser, error)
 }
 
 func textCodecs() []textCodec {
+	bzip2 := []string{"BZh1", "BZh2", "BZh3", "BZh4", "BZh5", "BZh6", "BZh7", "BZh8", "BZh9"} // by level
 	return []textCodec{
-		{[]string{".gz", ".gzip"}, "\x1F\x8B\x08", func(in io.Reader) (io.ReadCloser, error) { return gzip.NewReader(in) }},
-		{[]string{".zst", ".zstd"}, "\x28\xB5\x2F\xFD", openZstdText},
-		{[]string{".bz2"}, "BZh9", func(in io.Reader) (io.ReadCloser, error) { return io.NopCloser(codec.NewBzip2Reader(in)), nil }},
-		{[]string{".deflate"}, "", func(in io.Reader) (io.ReadCloser, error) {
+		{[]string{".gz", ".gzip"}, []string{"\x1F\x8B\x08"}, func(in io.Reader) (io.ReadCloser, error) { return gzip.NewReader(in) }},
+		{[]string{".zst", ".zstd"}, []string{"\x28\xB5\x2F\xFD"}, openZstdText},
+		{[]string{".bz2"}, bzip2, func(in io.Reader) (io.ReadCloser, error) { return io.NopCloser(codec.NewBzip2Reader(in)), nil }},
+		{[]string{".deflate"}, nil, func(in io.Reader) (io.ReadCloser, error) {
 			return io.NopCloser(&zlibStreams{in: bufio.NewReader(in)}), nil
 		}},
-		{[]string{".snappy"}, "", func(in io.Reader) (io.ReadCloser, error) { return openBlockText(in, codec.Snappy) }},
-		{[]string{".lz4"}, "", func(in io.Reader) (io.ReadCloser, error) { return openBlockText(in, codec.LZ4) }},
+		{[]string{".snappy"}, nil, func(in io.Reader) (io.ReadCloser, error) { return openBlockText(in, codec.Snappy) }},
+		{[]string{".lz4"}, nil, func(in io.Reader) (io.ReadCloser, error) { return openBlockText(in, codec.LZ4) }},
 	}
 }
 
@@ -96,6 +97,18 @@ func textCompression(url string) *textCodec {
 		}
 	}
 	return nil
+}
+
+// peekCompression returns the codec that a stream's first bytes show, or nil.
+func peekCompression(in *bufio.Reader) (*textCodec, error) {
+	const longestMagic = 4
+	start, err := peekText(in, longestMagic)
+	for _, c := range textCodecs() {
+		if slices.ContainsFunc(c.magics, func(magic string) bool { return strings.HasPrefix(start, magic) }) {
+			return &c, err
+		}
+	}
+	return nil, err
 }
 
 // textExtension returns a file's extension, below that of its compression.

@@ -32,18 +32,18 @@ func missingColumns(names []string, columns column.List) (missing []string) {
 	return missing
 }
 
-// headerLikeLine returns the number of a line that names all data columns, up
-// to the first line that has a field for each column; or 0.
-func headerLikeLine(sample *delimited.Sample, columns column.List) int64 {
+// headerLikeRow returns a row that names all data columns, up to the first row
+// that has a field for each column; or nil.
+func headerLikeRow(sample *delimited.Sample, columns column.List) *delimited.Row {
 	for _, row := range sample.Rows {
 		if missingColumns(row.Fields, columns) == nil {
-			return row.Line
+			return &row
 		}
 		if row.Filled >= len(columns) || row.Used == sample.Used() {
 			break
 		}
 	}
-	return 0
+	return nil
 }
 
 // findHeader returns the sample's row that names the fields.
@@ -185,14 +185,14 @@ func (m *headerMatch) placeByName() (unnamed column.List, err error) {
 
 // placeLeftOver gives fields to the special columns where there is one way to.
 func (m *headerMatch) placeLeftOver(unnamed column.List) error {
-	if m.inPlace {
-		m.list = slices.Clone(m.columns)
-		return nil
-	}
 	var keyFields []int
 	if key, err := m.options.bindKey(m.list, m.names); key != nil && err == nil { // an error recurs later
 		keyFields = key.Fields()
 		unnamed = slices.DeleteFunc(unnamed, func(c column.Column) bool { return c.Role == column.RowKey })
+	}
+	if unnamed = m.placeTimestamp(unnamed, keyFields); m.inPlace {
+		m.list = slices.Clone(m.columns)
+		return nil
 	}
 	if unnamed = slices.DeleteFunc(unnamed, func(c column.Column) bool { return c.Role == column.Skip }); len(unnamed) == 0 {
 		return nil
@@ -221,10 +221,32 @@ func (m *headerMatch) placeLeftOver(unnamed column.List) error {
 	return nil
 }
 
+// placeTimestamp gives HBASE_TS_KEY the one free field that is named as a
+// timestamp, and returns the columns that still lack a field.
+func (m *headerMatch) placeTimestamp(unnamed column.List, keyFields []int) column.List {
+	var found []int
+	for i, name := range m.names {
+		if m.list[i].Role == column.Skip && !slices.Contains(keyFields, i) && (strings.EqualFold(name, "ts") || strings.EqualFold(name, "timestamp")) {
+			found = append(found, i)
+		}
+	}
+	// A list with an entry for each field stands, unless it would swap key and timestamp.
+	at := unnamed.Index(column.Timestamp)
+	if at < 0 || len(found) != 1 || m.inPlace && m.columns[found[0]].Role != column.RowKey {
+		return unnamed
+	}
+	m.list[found[0]], m.inPlace = unnamed[at], false
+	return slices.Delete(unnamed, at, at+1)
+}
+
+func isKeyName(name string) bool {
+	name = strings.ToLower(name)
+	return strings.HasSuffix(name, "id") || strings.HasSuffix(name, "key")
+}
+
 // hasLikelierKey reports whether a later field is named as a key, and the first is not.
 func hasLikelierKey(names []string) bool {
-	first := strings.ToLower(names[0])
-	return !strings.HasSuffix(first, "id") && !strings.HasSuffix(first, "key") && slices.ContainsFunc(names[1:], func(name string) bool {
+	return !isKeyName(names[0]) && slices.ContainsFunc(names[1:], func(name string) bool {
 		return slices.Contains([]string{"id", "rowkey", "row_key"}, strings.ToLower(name))
 	})
 }

@@ -112,7 +112,7 @@ func (t *Text) open(ctx context.Context, part mapreduce.FileRange) (_ *textInput
 	if err != nil {
 		return nil, in.shape.readError(err)
 	}
-	if err := t.examine(ctx, in.shape, head); err != nil {
+	if err := t.examine(ctx, in.shape, part.FileSize, head); err != nil {
 		return nil, err
 	}
 	in.records.Dialect = in.shape.dialect
@@ -152,14 +152,9 @@ func (t *Text) readHead(part mapreduce.FileRange, in *textInput) ([]byte, error)
 	compression := textCompression(part.URL)
 	if part.URL == stdinURL {
 		peeker := bufio.NewReader(in)
-		for _, c := range textCodecs() {
-			start, err := peekText(peeker, len(c.magic))
-			if err != nil {
-				return nil, err
-			}
-			if c.magic != "" && start == c.magic {
-				compression = &c
-			}
+		var err error
+		if compression, err = peekCompression(peeker); err != nil {
+			return nil, err
 		}
 		text = peeker
 	} else if compression != nil {

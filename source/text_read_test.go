@@ -23,6 +23,7 @@ import (
 	"github.com/hbmr/hbmr/internal/column"
 	"github.com/hbmr/hbmr/internal/delimited"
 	"github.com/hbmr/hbmr/internal/manifest"
+	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
 )
 
@@ -76,6 +77,28 @@ func TestTextReadsAnExportBack(t *testing.T) {
 	})
 }
 
+func TestTextRefusesAnIncompleteExport(t *testing.T) {
+	const content = "HBASE_ROW_KEY,d:a\nk,12\n"
+	cut, short := textExportFiles(t, manifest.CSV, "HBASE_ROW_KEY,d:a", content), map[string]string{successName: "", "1.csv": content}
+	cut["part.csv"] = content[:len(content)-2]
+	parts := []manifest.File{{Name: "1.csv"}, {Name: "2.csv"}}
+	_, _ = parts[0].Write([]byte(content))
+	encoded, err := manifest.Manifest{Table: "t", Format: manifest.CSV, Columns: "HBASE_ROW_KEY,d:a", Files: parts}.Encode()
+	if short[manifest.Name] = string(encoded); err != nil {
+		t.Fatal(err)
+	}
+	for want, files := range map[string]map[string]string{"part.csv has 21 bytes": cut, "2.csv is missing": short} {
+		job := textJob{TextOptions: TextOptions{Header: WithHeader}, files: files}
+		if _, err := job.run(t); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+		job.Allow = loss.Allowed{loss.Gap}
+		if got, err := job.run(t); err != nil || len(got.cells) != 1 {
+			t.Errorf("%s, allowed: got %q, %v", want, got.cells, err)
+		}
+	}
+}
+
 func TestTextCutsALargeCSV(t *testing.T) {
 	var text strings.Builder
 	const rows = 30_000
@@ -122,7 +145,7 @@ func TestTextCompression(t *testing.T) {
 		"gz":      pack(func(w io.Writer) io.WriteCloser { return gzip.NewWriter(w) }),
 		"zst":     pack(func(w io.Writer) io.WriteCloser { z, _ := zstd.NewWriter(w); return z }),
 		"deflate": pack(func(w io.Writer) io.WriteCloser { return zlib.NewWriter(w) }),
-		"bz2":     "\x42\x5A\x68\x39\x31\x41\x59\x26\x53\x59\x35\x6D\xC4\x44\x00\x00\x02\xD9\x00\x00\x10\x10\x04\x20\x00\x00\x08\x20\x00\x30\xCD\x00\xC3\x44\x0C\x6E\x2E\xE4\x8A\x70\xA1\x20\x6A\xDB\x88\x88",
+		"bz2":     "\x42\x5A\x68\x31\x31\x41\x59\x26\x53\x59\x35\x6D\xC4\x44\x00\x00\x02\xD9\x00\x00\x10\x10\x04\x20\x00\x00\x08\x20\x00\x30\xCD\x00\xC3\x44\x0C\x6E\x2E\xE4\x8A\x70\xA1\x20\x6A\xDB\x88\x88",
 		"snappy":  framed(codec.Snappy),
 		"lz4":     framed(codec.LZ4),
 	} {
@@ -136,7 +159,7 @@ func TestTextCompression(t *testing.T) {
 					t.Fatalf("cut to %d bytes: got %v", size, err)
 				}
 			}
-			if textCompression(name).magic != "" {
+			if textCompression(name).magics != nil {
 				job.Stdin = strings.NewReader(packed)
 				if got, err := job.run(t); err != nil || !slices.Equal(got.cells, []string{"k/d:a=1"}) {
 					t.Fatalf("from standard input: got %q, %v", got.cells, err)

@@ -12,6 +12,7 @@ import (
 	"github.com/hbmr/hbmr/internal/column"
 	"github.com/hbmr/hbmr/internal/delimited"
 	"github.com/hbmr/hbmr/internal/manifest"
+	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/storage"
 )
 
@@ -58,9 +59,9 @@ type reading struct {
 }
 
 // examine fills in a file's shape from its head.
-func (t *Text) examine(ctx context.Context, shape *textShape, head []byte) error {
+func (t *Text) examine(ctx context.Context, shape *textShape, size int64, head []byte) error {
 	options := t.options
-	export, err := t.exportOf(ctx, shape.url)
+	export, err := t.exportOf(ctx, shape.url, size)
 	if err != nil {
 		return err
 	}
@@ -96,10 +97,9 @@ func (t *Text) examine(ctx context.Context, shape *textShape, head []byte) error
 func (o *TextOptions) dialects(url string, head []byte) (separators string, dialect delimited.Dialect) {
 	hasTabs := bytes.IndexByte(head, '\t') >= 0
 	switch {
-	case o.export == manifest.TSV:
-		return "\t", dialect
-	case o.export == manifest.CSV:
-		return ",", delimited.Dialect{Quotes: true}
+	case o.export != "":
+		dialect = exportDialect(o.export)
+		return string(dialect.Separator), dialect
 	case o.Format == CSV:
 		dialect.Quotes = true
 	case o.Format == TSV || o.Terminator != "":
@@ -197,12 +197,12 @@ func (o *TextOptions) read(head []byte, skip int, dialect delimited.Dialect) rea
 type textExport struct {
 	format  manifest.Format
 	columns column.List
-	files   map[string]bool
+	sizes   map[string]int64 // by name
 }
 
 // exportOf returns the export that a file belongs to, or nil. It asks the store
 // once per folder.
-func (t *Text) exportOf(ctx context.Context, url string) (*textExport, error) {
+func (t *Text) exportOf(ctx context.Context, url string, size int64) (*textExport, error) {
 	if extension := textExtension(url); extension != ".csv" && extension != ".tsv" {
 		return nil, nil
 	}
@@ -214,38 +214,46 @@ func (t *Text) exportOf(ctx context.Context, url string) (*textExport, error) {
 	defer t.mu.Unlock()
 	export, known := t.exports[file.Dir()]
 	if !known {
-		if export, err = readTextExport(ctx, file.Dir()); err != nil {
+		if export, err = readTextExport(ctx, file.Dir(), t.options.Allow); err != nil {
 			return nil, err
 		}
 		t.exports[file.Dir()] = export
 	}
-	if export == nil || !export.files[file.Base()] {
+	if export == nil {
 		return nil, nil
+	}
+	if want, listed := export.sizes[file.Base()]; !listed {
+		return nil, nil
+	} else if size < want {
+		return export, t.options.Allow.Check(loss.Gap, fmt.Sprintf("%s has %d bytes, but the manifest says %d, so it was cut or edited", url, size, want))
 	}
 	return export, nil
 }
 
-func readTextExport(ctx context.Context, folder storage.Path) (*textExport, error) {
-	has := map[string]bool{}
-	for _, name := range []string{manifest.Name, runningName, successName} {
+// readTextExport returns nil for a foreign folder, and refuses an export that
+// is unfinished or lacks a part.
+func readTextExport(ctx context.Context, folder storage.Path, allowed loss.Allowed) (*textExport, error) {
+	ours := false // a foreign folder may be huge, or closed to listing
+	for _, name := range []string{manifest.Name, runningName} {
 		_, err := folder.Join(name).Stat(ctx)
-		if has[name] = err == nil; err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if ours = ours || err == nil; err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 	}
-	if (has[manifest.Name] || has[runningName]) && !has[successName] {
-		return nil, fmt.Errorf("%s is an unfinished export, with no %s: wait for it, or export again", folder, successName)
-	}
-	if !has[manifest.Name] {
+	if !ours {
 		return nil, nil
+	}
+	_, all, err := listFolder(ctx, folder)
+	if err := cmp.Or(err, all.checkFinished(folder, manifest.Name, runningName)); err != nil || !all.has(manifest.Name) {
+		return nil, err
 	}
 	m, columns, err := readManifest(ctx, folder)
 	if err != nil || !m.Format.Delimited() {
 		return nil, err
 	}
-	export := &textExport{format: m.Format, columns: columns, files: map[string]bool{}}
+	export := &textExport{format: m.Format, columns: columns, sizes: map[string]int64{}}
 	for _, file := range m.Files {
-		export.files[file.Name] = true
+		export.sizes[file.Name] = file.Size
 	}
-	return export, nil
+	return export, (&exportFolder{path: folder, manifest: m}).checkComplete(all, allowed)
 }

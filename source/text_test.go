@@ -266,6 +266,18 @@ func TestTextCells(t *testing.T) {
 			job:   textJob{columns: "HBASE_ROW_KEY,d:a", files: textFile("a.csv", "k,\"1\nl,2\nm,\"3\"\nn,4\n")},
 			cells: []string{"n/d:a=4"}, bad: []string{"a.csv:1 k,\"1\nl,2\nm,\"3\"\n"},
 		},
+		"a timestamp before the key": {
+			job:   textJob{TextOptions: header, columns: "HBASE_ROW_KEY,HBASE_TS_KEY,d:a", files: textFile("a.csv", "TS,id,a\n9,5,x\n")},
+			cells: []string{"5/d:a=x@9"},
+		},
+		"a timestamp beside an extra field": {
+			job:   textJob{TextOptions: header, columns: "HBASE_TS_KEY,d:a", key: "{id}", files: textFile("a.csv", "id,extra,timestamp,a\n5,1,9,x\n")},
+			cells: []string{"5/d:a=x@9"},
+		},
+		"Java's values that equal their names": {
+			job:   textJob{TextOptions: java, columns: "HBASE_ROW_KEY,d:a", files: textFile("a", "r1\ta\n")},
+			cells: []string{"r1/d:a=a"},
+		},
 		"Java's rules": {
 			job:   textJob{TextOptions: java, columns: "HBASE_ROW_KEY,d:a,d:b", files: textFile("a.csv", "\uFEFFk\t\"a\t\nshort\ta\nl\t1\t2\t\nalone\n\n \t \n\tx\nr\ta\tb")},
 			cells: []string{`k/d:a="a`, "k/d:b=", "short/d:a=a", " /d:a= ", "r/d:a=a", "r/d:b=b"},
@@ -322,6 +334,7 @@ func TestTextStopsAndNamesTheCause(t *testing.T) {
 	for want, job := range map[string]textJob{
 		"both ',' and ';' could be the separator":      {columns: pair, files: csv("k,1;2\nl,3;4\n")},
 		"line 2 repeats the column names":              {columns: pair, files: csv("Title\nid,A\nk,1\n")},
+		"line 1 repeats the column names":              {TextOptions: TextOptions{Java: true}, columns: pair, files: textFile("a", "id\ta\nk\t1\n")},
 		"fields 'id', 'b', and none for d:a":           {TextOptions: header, columns: pair, files: csv("id,b\nk,1\n")},
 		"'id', 'b' could be the row key":               {TextOptions: header, columns: pair, files: csv("id,a,b\nk,1,2\n")},
 		"more than one field is called 'a'":            {TextOptions: header, columns: pair, files: csv("id,a,a\nk,1,2\n")},

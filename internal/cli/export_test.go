@@ -123,10 +123,14 @@ func TestExportOfColumns(t *testing.T) {
 		hbmr(t, c, "import", target, dir).want(t, 0)
 		wantNewest(t, target)
 	})
-	target := c.NewTable(t, []string{"d"})
-	records := hbmr(t, c, "export", table, "-", "--format", "jsonl", "--columns", columns).want(t, 0).stdout
-	hbmrWithInput(t, c, records, "import", target, "-", "--columns", columns).want(t, 0)
-	wantNewest(t, target)
+	together(t, map[string]string{"piped csv": "csv", "piped tsv": "tsv", "piped jsonl": "jsonl"}, func(t *testing.T, format string) {
+		target := c.NewTable(t, []string{"d"})
+		records := hbmr(t, c, "export", table, "-", "--format", format, "--columns", columns).want(t, 0).stdout
+		hbmrWithInput(t, c, records[:len(records)-2], "import", target, "-", "--columns", columns).want(t, exitFailed, "standard input")
+		hbmrWithInput(t, c, records, "import", target, "-", "--columns", columns).want(t, 0)
+		wantNewest(t, target)
+	})
+	hbmrWithInput(t, c, csv+csv, "import", table, "-", "--columns", columns).want(t, exitFailed, "repeats the header")
 
 	failed := filepath.Join(root, "failed")
 	hbmr(t, c, "export", table, failed, "--format", "csv", "--columns", "HBASE_ROW_KEY,d:n=int").want(t, exitFailed, "d:n", "row ")

@@ -9,7 +9,6 @@ import (
 
 	importer "github.com/hbmr/hbmr/import"
 	"github.com/hbmr/hbmr/internal/column"
-	"github.com/hbmr/hbmr/internal/filter"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/source"
 )
@@ -39,7 +38,7 @@ The format is found from the files. A missing table is created from the manifest
 		},
 	}
 	flags := command.Flags()
-	flags.Func("columns", "the `LIST` that describes JSON Lines or Parquet with one record per row and no manifest", func(text string) (err error) {
+	flags.Func("columns", "the `LIST` that describes an export with one record per row and no manifest", func(text string) (err error) {
 		if c.columns, err = column.Parse(text); err != nil {
 			return err
 		}
@@ -67,14 +66,13 @@ func (c *importCommand) run(ctx context.Context, a *app, table string, inputs []
 	if err != nil {
 		return err
 	}
-	options := importer.Options{Renames: keys.renames}
+	options := importer.Options{JavaFilter: keys.filter, Renames: keys.renames}
 	if options.From, err = c.input(a, inputs); err != nil {
 		return err
 	}
 	if options.Selection, err = c.cells.selection(); err != nil {
 		return err
 	}
-	options.Selection.Filter = filter.And(options.Selection.Filter, keys.filter)
 	settings, err := c.job.settings(a)
 	if err != nil {
 		return err

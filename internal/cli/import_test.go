@@ -87,6 +87,8 @@ func TestImportRefusesBadExports(t *testing.T) {
 	short.remove(part)
 	expanded, _ := filepath.Glob(filepath.Join(short.path, "*"))
 	hbmr(t, c, append([]string{"import", missing}, expanded...)...).want(t, exitFailed, part+" is missing", "--allow gap")
+	hbmr(t, c, "import", missing, filepath.Join(short.path, "part-*")).want(t, exitFailed, part+" is missing")
+	hbmr(t, c, "import", missing, good, "--columns", "HBASE_ROW_KEY,d:a").want(t, exitFailed, "does not choose cells")
 	hbmr(t, c, "import", missing, short.path, "--allow", "gap", "--dry-run").want(t, 0)
 	unfinished := copyFolder(t, good)
 	unfinished.remove("_SUCCESS")
@@ -133,6 +135,9 @@ func TestImportAppliesIncrementsInOrder(t *testing.T) {
 	hbmr(t, c, "import", missing, full, first, second, late).want(t, exitFailed, "gap from", late)
 	hbmr(t, c, "import", missing, first, full).want(t, exitFailed, "oldest first")
 	hbmr(t, c, "import", missing, full, second, "--allow", "gap", "--dry-run").want(t, 0)
+	hbmr(t, c, "import", missing, full, first, "--filter", "ValueFilter(=,'binary:gone')").want(t, exitFailed, "--allow deleted")
+	hbmr(t, c, "import", missing, full, "-D"+filterClassKey+"=org.apache.hadoop.hbase.filter.PrefixFilter", "-D"+filterArgsKey+"=d", "--dry-run").want(t, 0, "deleted cells back")
+	hbmr(t, c, "import", missing, full, first, "--filter", "PrefixFilter('d')", "--allow", "deleted", "--dry-run").want(t, 0)
 	if c.Exists(t, missing) {
 		t.Fatal("something was written before the windows had been checked")
 	}

@@ -158,6 +158,7 @@ func (c *importTSVCommand) run(ctx context.Context, a *app, table string, paths 
 	if err != nil {
 		return err
 	}
+	c.text.Allow = c.target.allow
 	options := importtsv.Options{From: c.text, Rejects: c.rejects, LogBadLines: a.config.Bool(tsvLogBadKey, false)}
 	if options.To, err = c.target.table(a, client, name); err != nil {
 		return err
