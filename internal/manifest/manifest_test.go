@@ -120,6 +120,8 @@ func TestCheckSeries(t *testing.T) {
 	stopped := func(start, end int64) *Manifest {
 		return &Manifest{Table: "t", Window: NewWindow(cell.TimeRange{Start: start, End: end}, time.Time{})}
 	}
+	rows := export(0, 100, 900)
+	rows.Columns = "HBASE_ROW_KEY,d:a"
 	narrow, foreign := export(100, 200, 900), export(100, 200, 900)
 	narrow.Selection.Columns, foreign.Table = []Bytes{"a"}, "other"
 	for name, c := range map[string]struct {
@@ -139,6 +141,7 @@ func TestCheckSeries(t *testing.T) {
 		"gap after a stop":       {[]*Manifest{stopped(0, 0), export(100, 0, 900)}, "gap from 0"},
 		"a stop at a given end":  {[]*Manifest{stopped(0, 100), export(100, 0, 900)}, ""},
 		"a stop comes last":      {[]*Manifest{export(0, 0, 100), stopped(50, 0)}, ""},
+		"cells after rows":       {[]*Manifest{rows, export(100, 200, 900)}, "would hide"},
 		"another table":          {[]*Manifest{export(0, 100, 900), foreign}, "increment of table other"},
 	} {
 		var series []Link

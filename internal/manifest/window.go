@@ -54,6 +54,9 @@ func CheckSeries(series []Link, allowed loss.Allowed) (err error) {
 		case found && window.Next != window.Start && window.Next < base.Manifest.Window.Next:
 			return fmt.Errorf("%s reaches %s, but comes after %s, which reaches %s; give the exports oldest first",
 				link.Name, moment(window.Next), base.Name, moment(base.Manifest.Window.Next))
+		case found && base.Manifest.Columns != "" && link.Manifest.Columns == "":
+			return fmt.Errorf("the cells of %s get the time of the import, and would hide the later ones of %s; export both with --columns, or neither",
+				base.Name, link.Name)
 		case window.Start <= 0 || series[i-1].Manifest == nil:
 		case !found:
 			err = allowed.Check(loss.Gap, fmt.Sprintf("%s is an increment of table %s, but no export before it has its rows and columns of that table",
