@@ -99,6 +99,11 @@ func (l *listing) addFamilies(ctx context.Context, entries []storage.Info) error
 		}
 		for _, file := range files {
 			switch {
+			case file.IsDir() && file.Path.Base() == javaCutsFolder:
+				if err := checkNoCuts(ctx, file.Path); err != nil {
+					return err
+				}
+				l.hidden++
 			case isHidden(file):
 				l.hidden++
 			case file.IsDir():
@@ -106,6 +111,25 @@ func (l *listing) addFamilies(ctx context.Context, entries []storage.Info) error
 			default:
 				l.files = append(l.files, sink.HFile{Info: file, Family: entry.Path.Base()})
 			}
+		}
+	}
+	return nil
+}
+
+// javaCutsFolder, inside a family's, is where Java's loader puts the halves of a
+// file that spans regions. It then deletes the file, so after a failed load they
+// are the only copy.
+const javaCutsFolder = ".tmp"
+
+func checkNoCuts(ctx context.Context, folder storage.Path) error {
+	files, err := folder.List(ctx)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		if mayBeHFile(ctx, file) {
+			return fmt.Errorf("%s was left by Java's loader, and may be the only copy of its cells; move the files of that folder up into %s, or away if they were loaded",
+				file.Path, folder.Dir())
 		}
 	}
 	return nil

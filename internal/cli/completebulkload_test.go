@@ -125,6 +125,7 @@ func TestCompleteBulkLoadRefusesWhatJavaSkips(t *testing.T) {
 		"a/notes.txt":    {[]byte("text"), "a/notes.txt: not an HFile"},
 		"a/cut":          {good[:len(good)-10], "a/cut: "},
 		"a/nested/1":     {good, "a/nested is a folder"},
+		"a/.tmp/1.top":   {good, "a/.tmp/1.top was left by Java's loader"},
 		"a/other":        {hfileOf(t, hfile.Options{}, "b", "v", "row"), `a/other holds cells of family "b"`},
 		"b/1":            {hfileOf(t, hfile.Options{}, "b", "v", "row"), `no family "b"`},
 		"stray":          {good, "stray is in no family's folder"},
