@@ -22,11 +22,12 @@ const (
 	Encryption  Kind = "encryption"  // encrypted data is stored in the clear
 	Replication Kind = "replication" // replication peers miss the data
 	Gap         Kind = "gap"         // the input lacks a part, or a span of time
+	BulkLoads   Kind = "bulkloads"   // a replay lacks the files of a recorded bulk load
 )
 
 // Kinds returns every kind.
 func Kinds() []Kind {
-	return []Kind{Versions, TTL, Deleted, Ordering, Merge, Labels, Encryption, Replication, Gap}
+	return []Kind{Versions, TTL, Deleted, Ordering, Merge, Labels, Encryption, Replication, Gap, BulkLoads}
 }
 
 // Allowed is the losses that the operator accepts.

@@ -77,8 +77,8 @@ func atAnyPlace[T any](path storage.Path, try func(storage.Path) (T, error)) (T,
 	return found, err
 }
 
-// logStream reads a log up to the length that it has when it is opened, and
-// follows it if it moves.
+// logStream reads a log at least up to the length that it has when it is opened,
+// and follows it if it moves.
 type logStream struct {
 	ctx    context.Context
 	path   storage.Path
@@ -107,8 +107,26 @@ func (s *logStream) Read(b []byte) (int, error) {
 			// Not wrapped: what has been read of it is too much to ignore it as missing.
 			err = fmt.Errorf("the log was removed while it was read: %s", err.Error())
 		}
+	} else if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failed read
+		err = s.confirmEnd()
 	}
 	return n, err
+}
+
+// confirmEnd returns io.EOF, or opens the log again if it is now listed as longer.
+// HDFS is asked for a file's size and then for its blocks, so a log that is closed
+// between the two calls seems to end at the size that it was listed with while open.
+func (s *logStream) confirmEnd() error {
+	info, err := atAnyPlace(s.path, func(place storage.Path) (storage.Info, error) { return place.Stat(s.ctx) })
+	switch {
+	case errors.Is(err, fs.ErrNotExist): // it has expired since
+		return io.EOF
+	case err != nil:
+		return err
+	case info.Size <= s.offset:
+		return io.EOF
+	}
+	return s.open()
 }
 
 func (s *logStream) close() {

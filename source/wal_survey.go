@@ -1,6 +1,7 @@
 package source
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -177,32 +178,49 @@ func (s *WALSurvey) Counters() mapreduce.Counters {
 // Check fails if the logs are known to lack something of the window, and warns
 // where they may.
 func (s *WALSurvey) Check(allowed loss.Allowed, log *slog.Logger) error {
-	gaps := s.gaps()
-	if len(gaps) > 0 {
-		if err := allowed.Check(loss.Gap, strings.Join(gaps, "; also, ")); err != nil {
-			return err
+	var refusals []string
+	for _, lack := range []struct {
+		kind        loss.Kind
+		description string
+	}{{loss.Gap, s.gap()}, {loss.BulkLoads, s.lostLoads()}} {
+		if lack.description == "" {
+			continue
+		}
+		if err := allowed.Check(lack.kind, lack.description); err != nil {
+			refusals = append(refusals, err.Error())
+		} else {
+			log.Warn(lack.description)
 		}
 	}
-	for _, warning := range append(gaps, s.doubts()...) {
-		log.Warn(warning)
+	if len(refusals) > 0 {
+		return errors.New(strings.Join(refusals, "; also, "))
+	}
+	for _, doubt := range s.doubts() {
+		log.Warn(doubt)
 	}
 	return nil
 }
 
-func (s *WALSurvey) gaps() (gaps []string) {
+// gap describes the part of the window that lies before all logs, if any.
+func (s *WALSurvey) gap() string {
 	switch start := s.window.Start; {
 	case start == 0:
 	case s.begin() == cell.Latest:
-		gaps = append(gaps, fmt.Sprintf("no log covers the window from %s on: give the logs of that time", formatTime(start)))
+		return fmt.Sprintf("no log covers the window from %s on: give the logs of that time", formatTime(start))
 	case start < s.begin():
-		gaps = append(gaps, fmt.Sprintf("the window starts at %s and the oldest log at %s, so edits between them would be missed: give older logs too, such as those in %s",
-			formatTime(start), formatTime(s.begin()), archiveFolder))
+		return fmt.Sprintf("the window starts at %s and the oldest log at %s, so edits between them would be missed: give older logs too, such as those in %s",
+			formatTime(start), formatTime(s.begin()), archiveFolder)
 	}
-	if len(s.lostFiles) > 0 {
-		gaps = append(gaps, fmt.Sprintf("%s is gone (%d such files in all), so its cells would be missed: set hbase.rootdir to a root that has it, or repeat the load",
-			slices.Min(s.lostFiles), len(s.lostFiles)))
+	return ""
+}
+
+// lostLoads describes the bulk-loaded files that were not found, if any.
+func (s *WALSurvey) lostLoads() string {
+	if len(s.lostFiles) == 0 {
+		return ""
 	}
-	return gaps
+	return fmt.Sprintf("%s is gone (%d such files in all), so its cells would be missed: set hbase.rootdir to a root that has it, or repeat the load",
+		slices.Min(s.lostFiles), len(s.lostFiles))
 }
 
 // begin returns the time from which there are logs, or cell.Latest.
@@ -219,8 +237,14 @@ func (s *WALSurvey) begin() int64 {
 
 // doubts names the spans without logs that idle servers would explain too.
 func (s *WALSurvey) doubts() (doubts []string) {
+	// A server begins its first log when it gets its first region.
+	const startupTime = 5 * time.Minute
 	for _, server := range slices.Sorted(maps.Keys(s.oldestLogs)) {
-		if oldest := s.oldestLogs[server]; oldest.started < s.window.Start && max(s.window.Start, s.begin()) < oldest.created {
+		oldest, expected := s.oldestLogs[server], max(s.window.Start, s.begin())
+		if oldest.started >= s.window.Start {
+			expected = max(expected, oldest.started+startupTime.Milliseconds())
+		}
+		if s.window.Start > 0 && expected < oldest.created {
 			doubts = append(doubts, fmt.Sprintf("the logs of %s start at %s, inside the window: older ones are missing, unless it had no regions until then",
 				server, formatTime(oldest.created)))
 		}

@@ -171,6 +171,50 @@ func TestNoEditOfTheWindowIsMissed(t *testing.T) {
 	}
 }
 
+func TestEachLackOfTheLogsIsAllowedOnItsOwn(t *testing.T) {
+	load := editAt(20)
+	load.Cells = cell.Block{}.Append(&cell.Fields{
+		Row: []byte("r"), Family: []byte("METAFAMILY"), Qualifier: []byte("HBASE::BULK_LOAD"), Type: cell.Put,
+		Value: []byte("\x1A\x09" + "\x0A\x01d" + "\x1A\x04gone"), // one store, with its family and file
+	})
+	logs := openLogs(t, t.TempDir(), map[string][]byte{"log": plainLog(load)}, Window{10, cell.Latest})
+	_, err := logs.Inspect(t.Context(), mapreduce.Settings{}, nil)
+	noError(t, err)
+	for _, allowed := range []loss.Allowed{nil, {loss.Gap}, {loss.BulkLoads}, {loss.Gap, loss.BulkLoads}} {
+		err := logs.Survey().Check(allowed, slog.New(slog.DiscardHandler))
+		for _, kind := range []loss.Kind{loss.Gap, loss.BulkLoads} {
+			if strings.Contains(fmt.Sprint(err), "--allow "+string(kind)) == allowed.Has(kind) {
+				t.Errorf("allowing %v gives %v", allowed, err)
+			}
+		}
+	}
+}
+
+func TestARestartedServersLateLogsAreDoubted(t *testing.T) {
+	const start, minute = 1_700_000_000_000, 60_000
+	survey := newSurvey(Window{start, cell.Latest})
+	survey.addServerLog(serverLog{"steady", start - 90*minute, start - minute})
+	survey.addServerLog(serverLog{"whole", start + minute, start + 2*minute})
+	survey.addServerLog(serverLog{"short", start + minute, start + 62*minute})
+	if doubts := survey.doubts(); len(doubts) != 1 || !strings.Contains(doubts[0], "the logs of short") {
+		t.Errorf("got %q", doubts)
+	}
+}
+
+func TestALogThatWasOpenedTooShortIsReadToItsEnd(t *testing.T) {
+	want := plainLog(editAt(1), editAt(2))
+	for _, seen := range []int{0, 5, len(want)} {
+		path := openLogs(t, t.TempDir(), map[string][]byte{"log": want[:seen]}, Window{}).logs[0].Path
+		stream := &logStream{ctx: t.Context(), path: path}
+		noError(t, stream.open())
+		noError(t, os.WriteFile(strings.TrimPrefix(path.String(), "file://"), want, 0o600))
+		if got, err := io.ReadAll(stream); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("opened at %d bytes, read %d of %d; %v", seen, len(got), len(want), err)
+		}
+		stream.close()
+	}
+}
+
 func TestALogIsFollowedWhenItMovesUnderARead(t *testing.T) {
 	config, err := conf.Load(testcluster.Main(t).ConfDir)
 	noError(t, err)

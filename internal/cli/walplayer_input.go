@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -138,7 +139,10 @@ func logPaths(ctx context.Context, a *app, list string) ([]string, error) {
 		if err != nil {
 			return nil, usagef("%s: %w", walSeparatorKey, err)
 		}
-		return separator.Split(list, -1), nil
+		// Java takes a separator at the end.
+		if paths := slices.DeleteFunc(separator.Split(list, -1), func(path string) bool { return path == "" }); len(paths) > 0 {
+			return paths, nil
+		}
 	}
 	paths := logPath.FindAllString(list, -1)
 	if len(paths) == 0 {

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/testcluster"
 	"github.com/hbmr/hbmr/storage"
 )
@@ -201,11 +202,11 @@ func (c *loggedCluster) replayBulkLoads(t *testing.T) {
 
 	must(t, c.root.Join("archive", "data", "default", table).RemoveAll(t.Context()))
 	target := c.NewTable(t, []string{"a"})
-	hbmr(t, c.Cluster, "walplayer", allLogs, table, target).want(t, 1, table+" had a bulk load at", "--allow gap")
+	hbmr(t, c.Cluster, "walplayer", allLogs, table, target, "--allow", "gap").want(t, 1, table+" had a bulk load at", "--allow bulkloads")
 	if got := c.Digest(t, target, testcluster.Scan{}); got.Cells > 0 {
 		t.Errorf("a refused run wrote %+v", got)
 	}
-	hbmr(t, c.Cluster, "walplayer", allLogs, table, target, "--allow", "gap").want(t, 0, "warning: "+table+" had a bulk load at")
+	hbmr(t, c.Cluster, "walplayer", allLogs, table, target, "--allow", "bulkloads").want(t, 0, "warning: "+table+" had a bulk load at")
 }
 
 func TestWALPlayerReadsTheFilesystemProvidersOpenLogs(t *testing.T) {
@@ -214,6 +215,25 @@ func TestWALPlayerReadsTheFilesystemProvidersOpenLogs(t *testing.T) {
 	// Other tests' logs can expire during the run.
 	hbmr(t, c, "walplayer", "-Dwal.input.ignore.missing.files=true", "-Dwal.input.separator= ", "/hbase/WALs /hbase/oldWALs", table, target).want(t, 0)
 	wantSameCells(t, c, table, testcluster.Scan{Raw: true}, c, target)
+}
+
+func TestWALPlayerStopsAtVisibilityLabels(t *testing.T) {
+	c := testcluster.Main(t)
+	target := c.NewTable(t, []string{"a"})
+	// One edit of table t with one cell: region, table, sequence, write time and count.
+	const start = "PWAL\x00" + "\x0C" + "\x0A\x01r" + "\x12\x01t" + "\x18\x01" + "\x20\x01" + "\x38\x01"
+	log := filepath.Join(t.TempDir(), "log")
+	must(t, os.WriteFile(log, cell.Block(start).Append(&cell.Fields{
+		Row: []byte("row"), Family: []byte("a"), Timestamp: 1, Type: cell.Put, Tags: cell.Tags{}.Append(cell.TagVisibility, []byte{2}),
+	}), 0o600))
+	hbmr(t, c, "walplayer", "file://"+log, "t", target).want(t, 1, "visibility labels", "--allow labels")
+	if got := c.Digest(t, target, testcluster.Scan{}); got.Cells > 0 {
+		t.Errorf("a refused run wrote %+v", got)
+	}
+	hbmr(t, c, "walplayer", "file://"+log, "t", target, "--allow", "labels").want(t, 0)
+	if got := c.Digest(t, target, testcluster.Scan{}); got.Cells != 1 {
+		t.Errorf("an allowed run wrote %+v", got)
+	}
 }
 
 func TestWALPlayerArguments(t *testing.T) {
@@ -231,6 +251,7 @@ func TestWALPlayerArguments(t *testing.T) {
 			t.Errorf("%s: want %d empty logs, got %s", paths, logs, o)
 		}
 	}
+	hbmr(t, nil, "walplayer", "-Dwal.input.separator=;", dir+"/WALs;"+dir+"/oldWALs;", "--print").want(t, 0, "LOGS_READ=2")
 	hbmr(t, nil, "walplayer", dir+","+dir+"/absent", "--print").want(t, 1, "absent")
 	hbmr(t, nil, "walplayer", dir+","+dir+"/absent", "--print", "-Dwal.input.ignore.missing.files=true").want(t, 0, "warning", "absent")
 	for _, wrong := range [][]string{
