@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tsuna/gohbase/pb"
@@ -115,7 +116,7 @@ func (o WriteOptions) encode() ([]byte, error) {
 func (m *multi) encode(count int, suffix []byte) []byte {
 	// The RegionAction's tag and length go into this gap once they are known.
 	const gap = 1 + binary.MaxVarintLen32
-	out := append(m.request[:0], make([]byte, gap)...)
+	out := slices.Grow(m.request[:0], gap)[:gap]
 	scratch := make([]byte, 0, 256)
 	scratch = appendBytesField(appendVarintField(scratch, 1, uint64(pb.RegionSpecifier_REGION_NAME)), 2, m.region.Name)
 	out = appendBytesField(out, 1, scratch)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"time"
 
 	"github.com/hbmr/hbmr/internal/rpc"
@@ -20,6 +21,10 @@ const (
 	// maxOutage bounds a run of failures in time, since each may itself take
 	// as long as the call timeout.
 	maxOutage = 15 * time.Minute
+	// maxSilence is the shorter bound that ends at a call with no reply. It
+	// outlasts a frozen server's ZooKeeper session. If the call itself is what
+	// hangs, each further try would tie up another of the server's handlers.
+	maxSilence = 4 * time.Minute
 )
 
 // permanent marks an error of our own that no retry can mend.
@@ -68,7 +73,9 @@ func (r *retry) charge(ctx context.Context, failure error) (time.Duration, error
 	if remedy == rpc.Doubt {
 		r.doubts++
 	}
-	if outage := time.Since(r.since); r.failures > r.client.retries || r.doubts > maxDoubts || outage > maxOutage {
+	outage := time.Since(r.since)
+	silent := errors.Is(failure, os.ErrDeadlineExceeded) && outage > maxSilence
+	if r.failures > r.client.retries || r.doubts > maxDoubts || outage > maxOutage || silent {
 		// The cause is text, so that no caller takes it for a fault worth retrying.
 		return 0, permanent{fmt.Errorf("gave up after %d tries in %s: %s", r.failures, outage.Round(time.Second), failure.Error())}
 	}

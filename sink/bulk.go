@@ -31,6 +31,9 @@ func (b *bulk) Prepare(ctx context.Context, input mapreduce.Traits) (err error) 
 }
 
 func (b *bulk) Commit(ctx context.Context, receipts []mapreduce.Receipt) error {
+	if b.staging == nil { // an earlier call has loaded everything
+		return nil
+	}
 	files, err := b.collect(ctx, receipts)
 	if err != nil {
 		return err

@@ -18,14 +18,16 @@ const (
 	maxFileSizeKey    = "hbase.hregion.max.filesize"
 	indexBlockSizeKey = "hfile.index.block.max.size"
 	zstdCodecKey      = "hbase.io.compress.zstd.codec"
-	replicatesKey     = "hbase.replication.bulkload.enabled"
 )
+
+// ReplicatesKey is the property that says whether a cluster replicates bulk loads.
+const ReplicatesKey = "hbase.replication.bulkload.enabled"
 
 const defaultMaxFileSize = 10 << 30
 
 // HFileKeys returns the configuration keys that shape HFile output.
 func HFileKeys() []string {
-	return []string{compressionKey, encodingKey, noCompactionKey, maxFileSizeKey, indexBlockSizeKey, zstdCodecKey, replicatesKey}
+	return []string{compressionKey, encodingKey, noCompactionKey, maxFileSizeKey, indexBlockSizeKey, zstdCodecKey, ReplicatesKey}
 }
 
 // hfileOptions returns the format of a family's files.
@@ -83,9 +85,9 @@ func (t *target) checkEncryption() error {
 
 func (t *target) checkReplication() error {
 	for _, family := range t.receivingFamilies() {
-		if family.Replicated() && !t.Client.Config().Bool(replicatesKey, false) {
+		if family.Replicated() && !t.Client.Config().Bool(ReplicatesKey, false) {
 			return t.Allow.Check(loss.Replication,
-				fmt.Sprintf("family %q of %s is replicated, and its peers miss a bulk load unless the cluster has %s=true", family.Name, t.Name, replicatesKey))
+				fmt.Sprintf("family %q of %s is replicated, and its peers miss a bulk load unless the cluster has %s=true", family.Name, t.Name, ReplicatesKey))
 		}
 	}
 	return nil

@@ -14,6 +14,9 @@ func main() {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	// A closed pipe then fails a write, and does not end the process before it has cleaned up.
 	signal.Ignore(syscall.SIGPIPE)
 	go func() {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -9,6 +10,7 @@ import (
 	"github.com/hbmr/hbmr/conf"
 	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/schema"
+	"github.com/hbmr/hbmr/sink"
 )
 
 // clusterFlags say how to find the cluster.
@@ -87,8 +89,8 @@ func (f *peerFlags) register(flags *pflag.FlagSet) {
 
 // load returns the peer's configuration, or nil if no peer was named. As in
 // Java it starts from the local one, unless the peer has files of its own.
-func (f *peerFlags) load(local *conf.Config) (*conf.Config, error) {
-	key := f.key
+func (f *peerFlags) load(a *app) (*conf.Config, error) {
+	local, key := a.config, f.key
 	if key == "" {
 		key = local.Get(outputPrefix+"quorum", "")
 	}
@@ -102,6 +104,14 @@ func (f *peerFlags) load(local *conf.Config) (*conf.Config, error) {
 	for _, path := range f.paths {
 		if err := peer.Add(path); err != nil {
 			return nil, err
+		}
+	}
+	if len(f.paths) == 0 { // the local files cannot vouch for the peer's replication
+		peer.Set(sink.ReplicatesKey, "")
+	}
+	for _, p := range a.cluster.properties {
+		if slices.Contains(sink.HFileKeys(), p.key) {
+			peer.Set(p.key, p.value)
 		}
 	}
 	if key != "" {

@@ -71,7 +71,7 @@ func (c *copyTableCommand) run(ctx context.Context, a *app, table string) error 
 			}
 		}
 	}
-	peer, err := c.peer.load(a.config)
+	peer, err := c.peer.load(a)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,9 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/hbmr/hbmr/conf"
 	"github.com/hbmr/hbmr/internal/testcluster"
+	"github.com/hbmr/hbmr/sink"
 )
 
 func wantOneLine(t *testing.T, o outcome) {
@@ -167,5 +169,17 @@ func TestJavaArgumentsAreNormalized(t *testing.T) {
 		if got := normalize(root, strings.Fields(line)); !slices.Equal(got, strings.Fields(want)) {
 			t.Errorf("%s becomes %q, want %s", line, got, want)
 		}
+	}
+}
+
+func TestOnlyThePeersOwnSettingsSayThatItReplicatesBulkLoads(t *testing.T) {
+	a := &app{config: &conf.Config{}}
+	a.config.Set(sink.ReplicatesKey, "true") // as in the source's site file
+	flags := peerFlags{key: "peer:2181"}
+	for _, want := range []bool{false, true} {
+		if peer, err := flags.load(a); err != nil || peer.Bool(sink.ReplicatesKey, false) != want {
+			t.Errorf("with the properties %v, want %v: %v", a.cluster.properties, want, err)
+		}
+		a.cluster.properties = []property{{sink.ReplicatesKey, "true"}}
 	}
 }
