@@ -89,7 +89,8 @@ func (w *hfileWriter) Write(batch cell.Batch) error {
 	}
 	var family *stamper
 	for c := range batch.Cells.Cells() {
-		if family == nil || !bytes.Equal(c.Family(), family.name) {
+		// A file refuses a second family, so a lone one need not be compared again.
+		if family == nil || len(w.families) > 1 && !bytes.Equal(c.Family(), family.name) {
 			if family = w.find(c.Family()); family == nil {
 				return fmt.Errorf("the cell %s is in none of the families that the input declared", c.Key())
 			}

@@ -28,6 +28,8 @@ type inspector struct {
 	family   *familyLimits // of the last cell
 	// foreignLabels says that label numbers may mean other labels on the target.
 	foreignLabels bool
+	// settled says that the checks of the two schemas left nothing to find.
+	settled bool
 
 	column  []byte // of the last value
 	version int    // its place in that column, from 1
@@ -44,10 +46,11 @@ func (t *target) newInspector(task *mapreduce.Task) *inspector {
 		target: t, counters: task.Counters, family: &familyLimits{},
 		foreignLabels: t.input.ClusterID != t.Client.ID() && !t.Allow.Has(loss.Labels),
 	}
+	i.settled = t.input.Schema != nil && t.input.Families != nil && !t.input.Markers && !t.Allow.Has(loss.Versions) && !i.foreignLabels
 	for _, f := range t.schema.Families {
 		limits := familyLimits{name: []byte(f.Name), versions: f.Versions(), minVersions: f.MinVersions(), oldest: math.MinInt64}
 		if f.TTL() != schema.Forever {
-			limits.oldest = time.Now().Add(-f.TTL()).UnixMilli()
+			limits.oldest, i.settled = time.Now().Add(-f.TTL()).UnixMilli(), false
 		}
 		i.families = append(i.families, limits)
 	}
@@ -58,7 +61,9 @@ func (i *inspector) inspect(cells cell.Block) error {
 	var count, hidden int64
 	column := i.column
 	for c := range cells.Cells() {
-		count++
+		if count++; i.settled {
+			continue
+		}
 		key := c.Key()
 		if !bytes.Equal(key.Family(), i.family.name) || i.family.name == nil {
 			if err := i.switchFamily(key.Family()); err != nil {

@@ -38,11 +38,8 @@ func (t *Text) checkLayout(shape *textShape, options *TextOptions, r reading) er
 		}
 	}
 	if options.Header == HeaderUnstated {
-		// A Java command line keeps working unless the line names a key too.
-		if row := headerLikeRow(&r.sample, options.Columns); row != nil && (!options.Java || slices.ContainsFunc(row.Fields, isKeyName)) {
+		if row := headerLikeRow(&r.sample, options.Columns); row != nil && (!options.Java || !valuesAreNames(&r.sample, options.Columns)) {
 			return fmt.Errorf("line %d repeats the column names: add --header, or --header=false if it is data", row.Line)
-		} else if row != nil {
-			t.notice(slog.LevelWarn, "%s: line %d looks like a header and is loaded as data, as in Java; --header would skip it", shape.name(), row.Line)
 		}
 	}
 	if err := t.checkNumbers(shape, r.sample.Rows[r.header+1:]); err != nil {

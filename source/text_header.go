@@ -46,6 +46,14 @@ func headerLikeRow(sample *delimited.Sample, columns column.List) *delimited.Row
 	return nil
 }
 
+// valuesAreNames reports whether every row names the data columns and none
+// names a key, as in the example of HBase's guide. No row stands out as a header then.
+func valuesAreNames(sample *delimited.Sample, columns column.List) bool {
+	return !slices.ContainsFunc(sample.Rows, func(row delimited.Row) bool {
+		return missingColumns(row.Fields, columns) != nil || slices.ContainsFunc(row.Fields, isKeyName)
+	})
+}
+
 // findHeader returns the sample's row that names the fields.
 func (o *TextOptions) findHeader(sample *delimited.Sample) (int, error) {
 	start := sample.TableStart()

@@ -334,7 +334,7 @@ func TestTextStopsAndNamesTheCause(t *testing.T) {
 	for want, job := range map[string]textJob{
 		"both ',' and ';' could be the separator":      {columns: pair, files: csv("k,1;2\nl,3;4\n")},
 		"line 2 repeats the column names":              {columns: pair, files: csv("Title\nid,A\nk,1\n")},
-		"line 1 repeats the column names":              {TextOptions: TextOptions{Java: true}, columns: pair, files: textFile("a", "id\ta\nk\t1\n")},
+		"line 1 repeats the column names":              {TextOptions: TextOptions{Java: true}, columns: pair, files: textFile("a", "name\ta\nk\t1\n")},
 		"fields 'id', 'b', and none for d:a":           {TextOptions: header, columns: pair, files: csv("id,b\nk,1\n")},
 		"'id', 'b' could be the row key":               {TextOptions: header, columns: pair, files: csv("id,a,b\nk,1,2\n")},
 		"more than one field is called 'a'":            {TextOptions: header, columns: pair, files: csv("id,a,a\nk,1,2\n")},

@@ -49,7 +49,7 @@ func wantPrivateFile(t *testing.T, name, want string) {
 }
 
 // javaTSV has every kind of line that Java's parser tells apart.
-const javaTSV = "\uFEFFfirst\ta\tb\tc\n" +
+const javaTSV = "\uFEFFfirst\tx\ty\tz\n" +
 	"quotes\t\"open\t\"\"\t'=1\r\n" + "cr\t1\t2\t3\r" + "\x00\xFFbinary\t\xFE\t\x00\tü\n" +
 	"empty\t\t\t\n" + "short\t1\n" + " spaces \t a\t \tb \n" + " \t \n" +
 	"alone\n" + "\tno key\n" + "excess\t1\t2\t3\t4\n" + "trailing\t1\t2\t3\t\n" + "last\t1\t2\t3"
