@@ -2,6 +2,9 @@
 CLUSTER = go run ./internal/testcluster/cmd/cluster
 GOLANGCI_LINT = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
+# Property tests repeat one run. Try others with, say: make test RAPID_SEED=2
+export RAPID_SEED ?= 1
+
 .PHONY: build demo test cluster bench lint test-seaweedfs test-pyarrow proto need-go need-java
 
 build: need-go

@@ -48,6 +48,9 @@ func (t Type) Valid() bool {
 	return t == Put || t == Delete || t == DeleteFamilyVersion || t == DeleteColumn || t == DeleteFamily
 }
 
+// CoversFamily reports whether the type is a marker for all columns of a family.
+func (t Type) CoversFamily() bool { return t == DeleteFamily || t == DeleteFamilyVersion }
+
 // String returns HBase's name for the type.
 func (t Type) String() string {
 	switch t {

@@ -2,6 +2,7 @@
 package copytable
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -32,7 +33,11 @@ func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 	if options.readsWhatItWrites() {
 		return mapreduce.Report{}, fmt.Errorf("%s would be copied onto itself; give another --new.name or --peer.adr", options.From.Name)
 	}
-	cells := source.Select(options.From.Cells(), source.Selection{Filter: options.Keep})
+	keep := source.Selection{Filter: options.Keep, Raw: options.From.Raw}
+	if err := cmp.Or(options.From.CheckMarkersKept(options.To.Allow), keep.CheckMarkersKept(options.To.Allow)); err != nil {
+		return mapreduce.Report{}, err
+	}
+	cells := source.Select(options.From.Cells(), keep)
 	if options.Timestamp != nil {
 		cells = source.Retime(cells, *options.Timestamp)
 	}

@@ -3,6 +3,7 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,7 +44,7 @@ func (o *Options) Check() error {
 // Run exports the selected cells with their timestamps and tags. If it fails,
 // it removes what it wrote to Dir.
 func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
-	if err := options.Check(); err != nil {
+	if err := cmp.Or(options.Check(), options.From.CheckMarkersKept(options.Allow)); err != nil {
 		return mapreduce.Report{}, err
 	}
 	if options.Format.Columns != "" {

@@ -102,7 +102,7 @@ func (c *checker) checkCell(key cell.Key, offset int64) error {
 	case timestamp < c.info.MinTimestamp || timestamp > c.info.MaxTimestamp:
 		return damage(offset, "the cell %s lies outside the file's time range, %d to %d", key, c.info.MinTimestamp, c.info.MaxTimestamp)
 	}
-	if isFamilyMarker(key.Type()) {
+	if key.Type().CoversFamily() {
 		c.familyMarkers++
 		if err := c.checkBloom(c.deletes, key, nil, offset); err != nil {
 			return err

@@ -24,7 +24,7 @@ func drawFields(t *rapid.T) cell.Fields {
 		Timestamp: rapid.OneOf(rapid.Int64Range(0, 2), rapid.Int64Min(0), rapid.Just[int64](math.MaxInt64)).Draw(t, "timestamp"),
 		Type:      rapid.SampledFrom(allTypes).Draw(t, "type"),
 	}
-	if isFamilyMarker(f.Type) {
+	if f.Type.CoversFamily() {
 		f.Qualifier = nil
 	}
 	for range rapid.IntRange(-3, 2).Draw(t, "tags") {
@@ -69,7 +69,7 @@ func TestOptionsNeverChangeTheCells(t *testing.T) {
 		must(t, err)
 		for _, c := range cells {
 			qualifier := c.Qualifier()
-			if isFamilyMarker(c.Type()) {
+			if c.Type().CoversFamily() {
 				qualifier = []byte("any")
 			}
 			if found, err := bloom.MayContain(c.Row(), qualifier); !found || err != nil {

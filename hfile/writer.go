@@ -143,15 +143,13 @@ func (w *Writer) count(p *parts) {
 	}
 	if p.kind == cell.Put {
 		w.earliestPut = min(w.earliestPut, timestamp)
-	} else if isFamilyMarker(p.kind) {
+	} else if p.kind.CoversFamily() {
 		// A ROWCOL filter has these already, as columns without a qualifier.
 		if w.familyMarkers++; w.Bloom != RowColBloom {
 			w.deleteBloom.add(p.column[2:p.rowEnd])
 		}
 	}
 }
-
-func isFamilyMarker(t cell.Type) bool { return t == cell.DeleteFamily || t == cell.DeleteFamilyVersion }
 
 func (w *Writer) writeBlock() {
 	entry := w.blocks.write(w.encodingID.blockKind(), w.encoder.finish())

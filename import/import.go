@@ -5,13 +5,8 @@ package importer
 import (
 	"context"
 	"fmt"
-	"slices"
 
-	"github.com/hbmr/hbmr/hbase"
-	"github.com/hbmr/hbmr/internal/filter"
-	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
-	"github.com/hbmr/hbmr/schema"
 	"github.com/hbmr/hbmr/sink"
 	"github.com/hbmr/hbmr/source"
 )
@@ -23,10 +18,8 @@ type Options struct {
 	To   sink.Table
 	// Selection chooses among each export's cells, by their families' old names.
 	Selection source.Selection
-	// JavaFilter narrows Selection. As in Java it may drop delete markers.
-	JavaFilter *hbase.Filter
-	Renames    source.Renames
-	Settings   mapreduce.Settings
+	Renames   source.Renames
+	Settings  mapreduce.Settings
 }
 
 // Run applies the exports in order, and creates a missing table from their
@@ -38,13 +31,10 @@ func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 	if err != nil {
 		return total, err
 	}
-	if err := options.checkMarkersKept(all); err != nil {
+	options.Selection.Raw = all.Raw()
+	if err := options.Selection.CheckMarkersKept(options.To.Allow); err != nil {
 		return total, err
 	}
-	if options.JavaFilter != nil && all.Raw() {
-		options.Settings.Logger().Warn("the input has delete markers: a filter that does not choose whole rows can bring deleted cells back")
-	}
-	options.Selection.Filter = filter.And(options.Selection.Filter, options.JavaFilter)
 	exports := all.Each()
 	if options.To.HFileOutput != nil {
 		exports = []*source.Export{all} // one set of files, in which a sort lets the later export win
@@ -69,17 +59,6 @@ func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 		total.Counters.Merge(report.Counters)
 	}
 	return total, nil
-}
-
-// checkMarkersKept refuses a selection that could leave out a delete marker
-// and keep a cell that it hides.
-func (o *Options) checkMarkersKept(export *source.Export) error {
-	namesColumn := slices.ContainsFunc(o.Selection.Columns, func(c schema.Column) bool { return c.Qualifier != nil })
-	if !export.Raw() || o.Selection.Filter == nil && !namesColumn {
-		return nil
-	}
-	return o.To.Allow.Check(loss.Deleted, "the input has delete markers, and a filter or a choice of columns that drops one brings deleted cells back, "+
-		"as --prefix, --startrow and whole --families do not")
 }
 
 func (o *Options) cells(export *source.Export) mapreduce.Source {

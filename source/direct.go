@@ -52,7 +52,7 @@ func (t Table) Close() {
 }
 
 // AsOf returns the time up to which a read that begins now sees every write.
-// It is zero for a stopped cluster, whose files do not say when it stopped.
+// It is zero for a stopped cluster or an unflushed snapshot, whose files do not say.
 func (t Table) AsOf() time.Time {
 	if t.files != nil {
 		return t.files.Taken

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/schema"
 )
@@ -40,6 +41,20 @@ func (s *Selection) Within(rows cell.Range) {
 		}
 	}
 	s.Ranges = narrowed
+}
+
+// CheckMarkersKept refuses, for a job that stores what it reads, a selection
+// that could leave out a delete marker and keep a cell that it hides.
+func (s *Selection) CheckMarkersKept(allowed loss.Allowed) error {
+	if !s.Raw || s.Filter.ChoosesByKey() && !s.namesColumns() {
+		return nil
+	}
+	return allowed.Check(loss.Deleted, "the input has delete markers, and a filter or a choice of columns that drops one brings deleted cells back, "+
+		"as a choice of row keys or of whole families does not")
+}
+
+func (s *Selection) namesColumns() bool {
+	return slices.ContainsFunc(s.Columns, func(c schema.Column) bool { return c.Qualifier != nil })
 }
 
 // rows returns the selected ranges, ascending and disjoint.

@@ -122,7 +122,7 @@ func (s *snapshotScan) check() error {
 
 // checkRaw refuses a raw scan that names columns, as a server does.
 func (s *Selection) checkRaw() error {
-	if s.Raw && slices.ContainsFunc(s.Columns, func(c schema.Column) bool { return c.Qualifier != nil }) {
+	if s.Raw && s.namesColumns() {
 		return errors.New("HBase reads delete markers by family only; name families, not columns")
 	}
 	return nil

@@ -83,6 +83,7 @@ func TestCopyStopsBeforeItLosesAnything(t *testing.T) {
 		{oneVersion, "", "--allow versions"},
 		{shortLived, "", "--allow ttl"},
 		{forgetful, "--all.cells", "--allow deleted"},
+		{missing, "--all.cells --filter ValueFilter(=,'binary:x')", "brings deleted cells back"},
 		{narrow, "", `has no family "b"`},
 		{narrow, "--families a,b:a", "--allow merge"},
 		{missing, "--families c", `has no family "c"`},
@@ -108,6 +109,23 @@ func TestCopyStopsBeforeItLosesAnything(t *testing.T) {
 	}
 	hbmr(t, c, "copytable", source, "--new.name", narrow, "--families", "a,b:a", "--allow", "merge").want(t, 0)
 	wantSameCells(t, c, source, testcluster.Scan{Columns: []testcluster.Column{{Family: "a"}}}, c, narrow)
+}
+
+// A family marker sorts among the versions of the empty qualifier.
+func TestAVersionLimitBringsNoDeletedCellBack(t *testing.T) {
+	c := testcluster.Peer(t)
+	source, target := testcluster.AwkwardSchema(c.TableName(t, "")), c.TableName(t, "")
+	c.CreateTable(t, source)
+	row := []byte("r")
+	c.Write(t, source.Name,
+		testcluster.Cell{Row: row, Family: "a", Timestamp: 9}, testcluster.Cell{Row: row, Family: "a", Timestamp: 8},
+		testcluster.Cell{Row: row, Family: "a", Timestamp: 5, Type: testcluster.DeleteFamily},
+		testcluster.Cell{Row: row, Family: "a", Qualifier: []byte("deleted"), Timestamp: 1})
+	hbmr(t, c, "copytable", source.Name, "--new.name", target, "--all.cells", "--versions", "1").want(t, 0)
+	if visible := c.Cells(t, target, testcluster.Scan{}); len(visible) != 1 || visible[0].Timestamp != 9 {
+		t.Errorf("the copy shows %v", visible)
+	}
+	hbmr(t, c, "export", source.Name, "-", "--all.cells", "--filter", "FirstKeyOnlyFilter()").want(t, 1, "--allow deleted")
 }
 
 func TestCreatedTargetLeavesOutReplicationAndCoprocessors(t *testing.T) {

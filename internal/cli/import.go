@@ -9,6 +9,7 @@ import (
 
 	importer "github.com/hbmr/hbmr/import"
 	"github.com/hbmr/hbmr/internal/column"
+	"github.com/hbmr/hbmr/internal/filter"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/source"
 )
@@ -66,13 +67,14 @@ func (c *importCommand) run(ctx context.Context, a *app, table string, inputs []
 	if err != nil {
 		return err
 	}
-	options := importer.Options{JavaFilter: keys.filter, Renames: keys.renames}
+	options := importer.Options{Renames: keys.renames}
 	if options.From, err = c.input(a, inputs); err != nil {
 		return err
 	}
 	if options.Selection, err = c.cells.selection(); err != nil {
 		return err
 	}
+	options.Selection.Filter = filter.And(options.Selection.Filter, keys.filter)
 	settings, err := c.job.settings(a)
 	if err != nil {
 		return err

@@ -136,8 +136,8 @@ func TestImportAppliesIncrementsInOrder(t *testing.T) {
 	hbmr(t, c, "import", missing, first, full).want(t, exitFailed, "oldest first")
 	hbmr(t, c, "import", missing, full, second, "--allow", "gap", "--dry-run").want(t, 0)
 	hbmr(t, c, "import", missing, full, first, "--filter", "ValueFilter(=,'binary:gone')").want(t, exitFailed, "--allow deleted")
-	hbmr(t, c, "import", missing, full, "-D"+filterClassKey+"=org.apache.hadoop.hbase.filter.PrefixFilter", "-D"+filterArgsKey+"=d", "--dry-run").want(t, 0, "deleted cells back")
-	hbmr(t, c, "import", missing, full, first, "--filter", "PrefixFilter('d')", "--allow", "deleted", "--dry-run").want(t, 0)
+	hbmr(t, c, "import", missing, full, "-D"+filterClassKey+"=org.apache.hadoop.hbase.filter.PrefixFilter", "-D"+filterArgsKey+"=d", "--dry-run").want(t, 0)
+	hbmr(t, c, "import", missing, full, first, "--filter", "ColumnPrefixFilter('d')", "--allow", "deleted", "--dry-run").want(t, 0)
 	if c.Exists(t, missing) {
 		t.Fatal("something was written before the windows had been checked")
 	}

@@ -137,8 +137,11 @@ func (v *Evaluator) offer(c cell.Cell) error {
 	if !v.putsOnly || v.cursor.Type == cell.Put {
 		v.counted++
 	}
-	if v.counted > v.versions {
-		v.last.reach = nextColumn
+	// Without its family markers, the deleted cells of other columns would come back.
+	if v.counted > v.versions && (!v.putsOnly || !v.cursor.Type.CoversFamily()) {
+		if !v.putsOnly || len(v.cursor.Qualifier) > 0 {
+			v.last.reach = nextColumn
+		}
 		return nil
 	}
 	if v.rejected {

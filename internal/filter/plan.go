@@ -18,6 +18,11 @@ func (e *Expr) Sequential() bool {
 	return e != nil && (e.has(page) || e.cutsScan() || e.noticesRowEnd())
 }
 
+// ChoosesByKey reports whether each row passes whole or not at all, by its key.
+func (e *Expr) ChoosesByKey() bool {
+	return e == nil || e.only(opAnd, opOr, rowCompare, rowPrefix, inclusiveStop)
+}
+
 // Rows returns a range outside which nothing passes, and which can be scanned in
 // place of the whole table. It may be empty.
 func (e *Expr) Rows() cell.Range {
@@ -112,7 +117,7 @@ func (e *Expr) remembers() bool {
 func (e *Expr) noticesRowEnd() bool {
 	conjuncts := e.conjuncts()
 	mixed := func(c *Expr) bool {
-		return c.has(rowPrefix, inclusiveStop) && !c.only(opAnd, opOr, rowCompare, rowPrefix, inclusiveStop)
+		return c.has(rowPrefix, inclusiveStop) && !c.ChoosesByKey()
 	}
 	first := slices.IndexFunc(conjuncts, (*Expr).remembers)
 	return first >= 0 && slices.ContainsFunc(conjuncts, mixed) &&

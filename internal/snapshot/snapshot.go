@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/tsuna/gohbase/pb"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hbmr/hbmr/internal/rpc/descriptor"
@@ -98,7 +99,10 @@ func (s *Snapshot) load(ctx context.Context, folder storage.Path) (err error) {
 	if err := decode(folder.Join(ManifestFile), s.Manifest, &manifest); err != nil {
 		return err
 	}
-	s.Schema, s.Taken = descriptor.Table(manifest.Schema), time.UnixMilli(s.info.GetCreatedMs())
+	s.Schema = descriptor.Table(manifest.Schema)
+	if s.info.GetType() != pb.SnapshotDescription_SKIPFLUSH {
+		s.Taken = time.UnixMilli(s.info.GetCreatedMs())
+	}
 
 	if _, err := schema.ParseTableName(s.Schema.Name.String()); err != nil {
 		return fmt.Errorf("%s %w: %w", folder.Join(ManifestFile), errDamaged, err)

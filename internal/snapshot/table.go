@@ -24,7 +24,8 @@ type Table struct {
 	Schema *schema.Table
 	// ClusterID is the root's hbase.id, or "" if it has none.
 	ClusterID string
-	// Taken is when the snapshot began, and zero for a stopped cluster.
+	// Taken is when the snapshot began. It is zero if the files need not hold
+	// every write up to a known time: for a stopped cluster, or without a flush.
 	Taken time.Time
 	// Regions are those that serve rows, in key order. They tile the key space.
 	Regions []Region
