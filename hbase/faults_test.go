@@ -122,7 +122,8 @@ func TestCopyIsExactWhenRepliesAreDroppedAndCut(t *testing.T) {
 	table := bulkyTable(t, c, 1)
 	want := c.Digest(t, table, testcluster.Scan{Raw: true})
 	for seed := range uint64(2) {
-		from, to := connect(t, c, "hbase.client.pause=1"), connect(t, peer, "hbase.client.pause=1")
+		patient := []string{"hbase.client.pause=1", "hbase.client.retries.number=200"}
+		from, to := connect(t, c, patient...), connect(t, peer, patient...)
 		reading := &unreliable{oneIn: 5, random: rand.New(rand.NewPCG(seed, 1))}
 		writing := &unreliable{oneIn: 4, random: rand.New(rand.NewPCG(seed, 2))}
 		from.WrapConnections(reading.wrap)

@@ -12,10 +12,12 @@ import (
 )
 
 const (
-	// defaultRetries at maxPause lasts about five minutes, which covers a
-	// dead server's ZooKeeper session and the splitting of its log.
-	defaultRetries = 64
-	maxPause       = 5 * time.Second
+	// defaultRetries lasts about five minutes, which covers a dead server's
+	// ZooKeeper session and the splitting of its log.
+	defaultRetries = 26
+	// Pauses double up to this multiple of the first, as Java's do, so that a
+	// site's number of retries lasts about as long as its author meant.
+	maxBackoff = 200
 	// maxDoubts bounds the retries of exceptions that we do not know.
 	maxDoubts = 8
 	// maxOutage bounds a run of failures in time, since each may itself take
@@ -84,7 +86,7 @@ func (r *retry) charge(ctx context.Context, failure error) (time.Duration, error
 	if r.failures == 1 && remedy != rpc.Wait {
 		return 0, nil // a move or a stale connection needs no pause
 	}
-	pause := min(r.client.pause<<min(max(r.failures-2, 0), 16), max(maxPause, r.client.pause))
+	pause := r.client.pause * min(1<<min(max(r.failures-2, 0), 16), time.Duration(maxBackoff))
 	return max(pause-rand.N(pause/4+1), min(rpc.RequestedWait(failure), time.Minute)), nil
 }
 
