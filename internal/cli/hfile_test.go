@@ -80,7 +80,7 @@ func TestHFileCheckNamesEachBadFile(t *testing.T) {
 	}
 	hbmr(t, nil, "hfile", "check", dir+"/good").want(t, 0)
 	hbmr(t, nil, "hfile", "check", dir+"/good", dir+"/absent").want(t, 1, "absent")
-	hbmr(t, nil, "hfile", "check", dir+"/_*").want(t, 1, "no input at")
+	hbmr(t, nil, "hfile", "check", dir+"/_*").want(t, 1, "matches only names that start with _")
 	hbmr(t, nil, "hfile", "check", dir).want(t, 1, "is a folder", dir+"/*")
 	hbmr(t, nil, "hfile", "check").want(t, 2)
 	hbmr(t, nil, "hfile").want(t, 2, "info, dump or check")
@@ -90,7 +90,7 @@ func TestHFileCheckNamesEachBadFile(t *testing.T) {
 func TestHFileInfo(t *testing.T) {
 	dir := hfileFolder(t)
 	text := strings.Join(strings.Fields(hbmr(t, nil, "hfile", "info", dir+"/good").want(t, 0).stdout), " ")
-	for _, want := range []string{"cells 102", "encoding FAST_DIFF", "last key z/d:/9/DeleteFamily", "timestamps 5 to 9", "family markers 1"} {
+	for _, want := range []string{"cells 102", "encoding FAST_DIFF", "last key z/d:/9/DeleteFamily", "timestamps 0 to 9", "family markers 1"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("want %q in %s", want, text)
 		}
