@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	// MaxRowLength and MaxFamilyLength are the limits of the layout.
-	MaxRowLength    = math.MaxInt16
+	// MaxRowLength bounds a row key.
+	MaxRowLength = math.MaxInt16
+	// MaxFamilyLength bounds a family's name.
 	MaxFamilyLength = math.MaxInt8
 	// MaxTagsLength bounds all tags of one cell.
 	MaxTagsLength = math.MaxUint16

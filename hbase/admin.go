@@ -24,13 +24,16 @@ const procedureTimeout = 20 * time.Minute
 // Tables returns the names of the users' tables, sorted.
 func (c *Client) Tables(ctx context.Context) ([]schema.TableName, error) {
 	var reply pb.GetTableNamesResponse
-	if err := c.callMaster(ctx, "GetTableNames", &pb.GetTableNamesRequest{}, &reply); err != nil {
+	// HBase 2.6 would otherwise leave out a namespace named backup, too.
+	request := &pb.GetTableNamesRequest{IncludeSysTables: new(true)}
+	if err := c.callMaster(ctx, "GetTableNames", request, &reply); err != nil {
 		return nil, fmt.Errorf("list the tables: %w", err)
 	}
 	names := make([]schema.TableName, len(reply.TableNames))
 	for i, name := range reply.TableNames {
 		names[i] = descriptor.Name(name)
 	}
+	names = slices.DeleteFunc(names, schema.TableName.System)
 	slices.SortFunc(names, func(a, b schema.TableName) int { return strings.Compare(a.String(), b.String()) })
 	return names, nil
 }

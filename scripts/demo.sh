@@ -9,6 +9,6 @@ show() {
 
 show rowcounter demo
 show cellcounter demo --top 3 --quiet
-show copytable demo --new.name backup:demo
+show copytable demo --new.name copies:demo
 show tables
-show rowcounter backup:demo --quiet --expectedCount "$(bin/hbmr rowcounter demo --quiet)"
+show rowcounter copies:demo --quiet --expectedCount "$(bin/hbmr rowcounter demo --quiet)"

@@ -161,15 +161,15 @@ func TestRowCounterChecksItsCount(t *testing.T) {
 
 func TestTables(t *testing.T) {
 	c := testcluster.Peer(t)
-	plain, spaced := c.NewTable(t, []string{"d"}), c.TableName(t, "listed")
+	plain, spaced := c.NewTable(t, []string{"d"}), c.TableName(t, "backup") // a namespace that HBase hides
 	c.CreateTable(t, testcluster.AwkwardSchema(spaced))
-	if o := hbmr(t, c, "tables", plain+"|listed:.*").want(t, 0); o.stdout != fmt.Sprintf("%s\n%s\n", min(plain, spaced), max(plain, spaced)) {
+	if o := hbmr(t, c, "tables", plain+"|backup:.*").want(t, 0); o.stdout != fmt.Sprintf("%s\n%s\n", min(plain, spaced), max(plain, spaced)) {
 		t.Errorf("got %s", o)
 	}
 	if o := hbmr(t, c, "tables").want(t, 0); !strings.Contains(o.stdout, plain+"\n") || strings.Contains(o.stdout, "hbase:") {
 		t.Errorf("got %s", o)
 	}
-	hbmr(t, c, "tables", "listed:*").want(t, 2, "'listed:.*'")
+	hbmr(t, c, "tables", "backup:*").want(t, 2, "'backup:.*'")
 	if got := count(t, c, "hbase:meta"); got < 2 {
 		t.Errorf("hbase:meta has %d rows", got)
 	}
