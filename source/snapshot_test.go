@@ -29,8 +29,7 @@ type localTable struct {
 }
 
 func localRoot(t *testing.T) storage.Path {
-	config, err := conf.Load()
-	noError(t, err)
+	config := &conf.Config{}
 	root, err := storage.NewResolver(config).Resolve(t.TempDir())
 	noError(t, err)
 	return root
