@@ -156,7 +156,10 @@ func checkHFile(file *snapshot.File) error {
 func (t *transfer) copy(ctx context.Context, from *snapshot.File, to storage.Path) error {
 	mode := t.Mode
 	if mode == 0 {
-		info, _ := from.Path().Stat(ctx) // a file that has just moved gets the usual mode
+		info, err := from.Path().Stat(ctx)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) { // a file that has just moved gets the usual mode
+			return err
+		}
 		mode = cmp.Or(info.Mode.Perm(), 0o666)
 	}
 	out, err := to.Create(ctx, mode)
