@@ -61,6 +61,7 @@ linters:
             - github.com/hbmr/hbmr/schema$
             - github.com/hbmr/hbmr/internal/filter$
             - github.com/hbmr/hbmr/internal/rpc
+            - github.com/hbmr/hbmr/internal/wait$
           deny:
             - {pkg: github.com/hbmr/hbmr, desc: clusters and stores know nothing of jobs}
         formats:

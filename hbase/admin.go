@@ -15,6 +15,7 @@ import (
 	"github.com/hbmr/hbmr/internal/rpc"
 	"github.com/hbmr/hbmr/internal/rpc/descriptor"
 	"github.com/hbmr/hbmr/internal/rpc/pb2"
+	"github.com/hbmr/hbmr/internal/wait"
 	"github.com/hbmr/hbmr/schema"
 )
 
@@ -127,7 +128,7 @@ func poll(ctx context.Context, finished func(context.Context) (bool, error)) err
 		if done, err := finished(ctx); done || err != nil {
 			return err
 		}
-		if err := sleep(ctx, min(10*time.Millisecond+time.Since(start)/20, time.Second)); err != nil {
+		if err := wait.Sleep(ctx, min(10*time.Millisecond+time.Since(start)/20, time.Second)); err != nil {
 			return err
 		}
 	}

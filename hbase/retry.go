@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hbmr/hbmr/internal/rpc"
+	"github.com/hbmr/hbmr/internal/wait"
 )
 
 const (
@@ -50,7 +51,7 @@ func (r *retry) wait(ctx context.Context, failure error) error {
 	if err != nil {
 		return err
 	}
-	if sleep(ctx, pause) != nil {
+	if wait.Sleep(ctx, pause) != nil {
 		return r.interrupted(ctx)
 	}
 	return nil
@@ -104,17 +105,5 @@ func (c *Client) retrying(ctx context.Context, operation func() error) error {
 		if err := budget.wait(ctx, failure); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, pause time.Duration) error {
-	if pause <= 0 {
-		return context.Cause(ctx)
-	}
-	select {
-	case <-time.After(pause):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }

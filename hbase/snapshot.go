@@ -10,6 +10,7 @@ import (
 
 	"github.com/hbmr/hbmr/internal/rpc"
 	"github.com/hbmr/hbmr/internal/rpc/pb2"
+	"github.com/hbmr/hbmr/internal/wait"
 	"github.com/hbmr/hbmr/schema"
 )
 
@@ -31,7 +32,7 @@ func (c *Client) TakeSnapshot(ctx context.Context, name string, table schema.Tab
 		if err == nil {
 			return nil
 		}
-		if !rpc.Threw(err, "HBaseSnapshotException") || attempt == attempts || sleep(ctx, time.Second) != nil {
+		if !rpc.Threw(err, "HBaseSnapshotException") || attempt == attempts || wait.Sleep(ctx, time.Second) != nil {
 			break
 		}
 	}
@@ -44,7 +45,7 @@ func (c *Client) startSnapshot(ctx context.Context, request *pb2.SnapshotRequest
 	return poll(ctx, func(ctx context.Context) (bool, error) {
 		err := c.callMaster(ctx, "Snapshot", request, &pb2.Empty{})
 		if rpc.Threw(err, "SnapshotCreationException") && strings.Contains(err.Error(), "Rejected taking") {
-			return false, sleep(ctx, 100*time.Millisecond)
+			return false, wait.Sleep(ctx, 100*time.Millisecond)
 		}
 		return err == nil, err
 	})

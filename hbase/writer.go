@@ -11,6 +11,7 @@ import (
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/rpc"
+	"github.com/hbmr/hbmr/internal/wait"
 	"github.com/hbmr/hbmr/schema"
 )
 
@@ -163,7 +164,7 @@ func (w *Writer) deliver(m *multi) error {
 		if err == nil && rpc.Classify(failure) == rpc.Wait {
 			m.region.busyUntil.Store(time.Now().Add(pause).UnixNano())
 		} else if err == nil {
-			err = sleep(w.ctx, pause)
+			err = wait.Sleep(w.ctx, pause)
 		}
 		if err != nil {
 			return w.failure(m.cells.First().Row(), err)
@@ -183,7 +184,7 @@ func (w *Writer) try(m *multi) error {
 		m.region, count = region, m.moveToFront(region.Rows)
 		m.straddles = count < len(m.actions)
 	}
-	if err := sleep(w.ctx, time.Until(time.Unix(0, region.busyUntil.Load()))); err != nil {
+	if err := wait.Sleep(w.ctx, time.Until(time.Unix(0, region.busyUntil.Load()))); err != nil {
 		return err
 	}
 	reply, failure := w.client.pool.Do(w.ctx, rpc.Call{

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/hfile"
+	"github.com/hbmr/hbmr/internal/wait"
 	"github.com/hbmr/hbmr/storage"
 )
 
@@ -191,7 +192,5 @@ func (l *loader) markLoaded(p *piece) {
 // lingering returns a context that ends some seconds after ctx.
 func lingering(ctx context.Context) (context.Context, context.CancelFunc) {
 	const grace = 10 * time.Second
-	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
-	return later, func() { stop(); cancel() }
+	return wait.Linger(ctx, grace)
 }

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
+
+	"github.com/hbmr/hbmr/internal/wait"
 )
 
 // maxIdleClients bounds the NameNode connections that are kept for reuse.
@@ -237,7 +239,7 @@ func (p *hdfsPool) connect(ctx context.Context, first int) (*hdfsClient, error) 
 		if failure == nil || limited.Err() == nil {
 			failure = err
 		}
-		if reached == nil || len(all) == 1 || sleep(limited, 250*time.Millisecond) != nil {
+		if reached == nil || len(all) == 1 || wait.Sleep(limited, 250*time.Millisecond) != nil {
 			break
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
+
+	"github.com/hbmr/hbmr/internal/wait"
 )
 
 // hdfsPieceSize is a whole number of the library's packets. The library waits
@@ -154,7 +156,7 @@ func (d *hdfsDraft) pause(began time.Time, duration time.Duration) error {
 	if time.Since(began) > stallTimeout {
 		return networkError("close", errors.New("the DataNodes did not report the file's blocks"))
 	}
-	return sleep(d.ctx, duration)
+	return wait.Sleep(d.ctx, duration)
 }
 
 func (d *hdfsDraft) abort() error {

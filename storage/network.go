@@ -6,6 +6,8 @@ import (
 	"net"
 	"sync/atomic"
 	"time"
+
+	"github.com/hbmr/hbmr/internal/wait"
 )
 
 const (
@@ -55,23 +57,5 @@ func (c watchedConn) extend() {
 // lingering returns a context that ends cleanupGrace after ctx. It serves the
 // calls that clean up, and those whose answer tells what to clean up.
 func lingering(ctx context.Context) (context.Context, context.CancelFunc) {
-	later, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	go func() {
-		select {
-		case <-ctx.Done():
-			_ = sleep(later, cleanupGrace)
-			cancel(context.Cause(ctx))
-		case <-later.Done():
-		}
-	}()
-	return later, func() { cancel(nil) }
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return wait.Linger(ctx, cleanupGrace)
 }

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/minio/minio-go/v7"
+
+	"github.com/hbmr/hbmr/internal/wait"
 )
 
 // s3Client sends requests to one endpoint.
@@ -84,7 +86,7 @@ func (c *s3Client) retry(ctx context.Context, request func() error) error {
 		if attempt >= attempts {
 			return err
 		}
-		if err := sleep(ctx, 50*time.Millisecond<<attempt); err != nil {
+		if err := wait.Sleep(ctx, 50*time.Millisecond<<attempt); err != nil {
 			return err
 		}
 	}

@@ -64,14 +64,6 @@ func (s *Server) Configure(config *conf.Config) *conf.Config {
 	return config
 }
 
-// Env returns the NAME=value settings that lead a process to the server.
-func (s *Server) Env() []string {
-	return []string{
-		"AWS_ENDPOINT_URL=" + s.Endpoint, "AWS_REGION=" + region, "AWS_EC2_METADATA_DISABLED=true",
-		"AWS_ACCESS_KEY_ID=" + AccessKey, "AWS_SECRET_ACCESS_KEY=" + SecretKey,
-	}
-}
-
 // Client returns a client that owes nothing to package storage.
 func (s *Server) Client(t testing.TB) *minio.Core {
 	t.Helper()
