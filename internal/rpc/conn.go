@@ -54,13 +54,9 @@ func (p *Pool) dial(ctx context.Context, address string, service Service) (*conn
 	if err != nil {
 		return nil, err
 	}
-	dialer := net.Dialer{Timeout: dialTimeout}
-	socket, err := dialer.DialContext(ctx, "tcp", address)
+	socket, err := p.open(ctx, address)
 	if err != nil {
 		return nil, err
-	}
-	if p.Wrap != nil {
-		socket = p.Wrap(socket)
 	}
 	greeting := binary.BigEndian.AppendUint32([]byte(simpleAuthPreamble), uint32(len(header)))
 	return &conn{socket: socket, reader: bufio.NewReader(socket), greeting: append(greeting, header...)}, nil

@@ -44,6 +44,13 @@ func Threw(err error, class string) bool {
 	return found && exception.Class == class
 }
 
+// Fatal marks a failure to connect that no retry can mend, and whose text says
+// what to do.
+type Fatal struct{ Err error }
+
+func (f Fatal) Error() string { return f.Err.Error() }
+func (f Fatal) Unwrap() error { return f.Err }
+
 // Remedy is what can be done about a failed call.
 type Remedy int
 
@@ -63,6 +70,9 @@ const (
 
 // Classify returns the remedy for a call's error.
 func Classify(err error) Remedy {
+	if _, fatal := errors.AsType[Fatal](err); fatal {
+		return GiveUp
+	}
 	exception, answered := errors.AsType[*Exception](err)
 	if !answered {
 		return Relocate

@@ -4,10 +4,12 @@ package rpc
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -21,6 +23,8 @@ const (
 	ClientService Service = "ClientService"
 	AdminService  Service = "AdminService"
 	MasterService Service = "MasterService"
+	// RegistryService tells where the master and hbase:meta are.
+	RegistryService Service = "ClientMetaService"
 )
 
 // CallsPerServer bounds a pool's calls in flight to one server. It is a third
@@ -54,9 +58,12 @@ type Reply struct {
 type Pool struct {
 	// Wrap, if set, is put around each new connection before its first byte.
 	Wrap func(net.Conn) net.Conn
+	// TLS, if set, returns new settings for a connection to host.
+	TLS func(host string) *tls.Config
 
-	user    string
-	timeout time.Duration
+	answered atomic.Bool // some call has succeeded
+	user     string
+	timeout  time.Duration
 
 	mu      sync.Mutex
 	servers map[string]*server
@@ -83,8 +90,9 @@ func (p *Pool) Do(ctx context.Context, call Call) (Reply, error) {
 	}
 	reply, err := p.exchange(ctx, s, &call)
 	if err != nil {
-		return Reply{}, fmt.Errorf("server %s: %w", call.Address, err)
+		return Reply{}, fmt.Errorf("server %s: %w", call.Address, p.explainHangUp(ctx, call.Address, err))
 	}
+	p.answered.Store(true)
 	return reply, nil
 }
 
