@@ -89,9 +89,13 @@ func (c *Client) runProcedure(ctx context.Context, method string, request proto.
 	if err := c.callMaster(ctx, method, request, &started); err != nil || started.Id == nil {
 		return err
 	}
+	return c.awaitProcedure(ctx, started.GetId())
+}
+
+func (c *Client) awaitProcedure(ctx context.Context, id uint64) error {
 	return poll(ctx, func(ctx context.Context) (bool, error) {
 		var result pb.GetProcedureResultResponse
-		if err := c.callMaster(ctx, "getProcedureResult", &pb.GetProcedureResultRequest{ProcId: started.Id}, &result); err != nil {
+		if err := c.callMaster(ctx, "getProcedureResult", &pb.GetProcedureResultRequest{ProcId: &id}, &result); err != nil {
 			return false, err
 		}
 		if thrown := result.GetException().GetGenericException(); thrown != nil {

@@ -3,6 +3,7 @@ package hbase
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"time"
 
@@ -16,38 +17,50 @@ import (
 
 // TakeSnapshot flushes a table and returns once its snapshot is whole. The
 // master deletes the snapshot after ttl. If ctx ends, it may still finish it.
-func (c *Client) TakeSnapshot(ctx context.Context, name string, table schema.TableName, ttl time.Duration) (err error) {
-	// A region that moves or splits meanwhile fails the snapshot.
+func (c *Client) TakeSnapshot(ctx context.Context, name string, table schema.TableName, ttl time.Duration) error {
+	// A region that moves or splits meanwhile, or a server that dies, can fail a snapshot.
 	const attempts = 3
-	request := &pb2.SnapshotRequest{Snapshot: &pb2.SnapshotInfo{Name: &name, Table: new(table.String()), TtlSeconds: new(int64(ttl.Seconds()))}}
+	info := &pb2.SnapshotInfo{Name: &name, Table: new(table.String()), TtlSeconds: new(int64(ttl.Seconds()))}
 	for attempt := 1; ; attempt++ {
-		if err = c.startSnapshot(ctx, request); err != nil {
-			break
-		}
-		err = poll(ctx, func(ctx context.Context) (bool, error) {
-			var state pb.IsSnapshotDoneResponse
-			err := c.callMaster(ctx, "IsSnapshotDone", request, &state)
-			return state.GetDone(), err
-		})
+		started, err := c.startSnapshot(ctx, info)
 		if err == nil {
-			return nil
+			if err = c.awaitSnapshot(ctx, info, started); err == nil {
+				return nil
+			}
 		}
-		if !rpc.Threw(err, "HBaseSnapshotException") || attempt == attempts || wait.Sleep(ctx, time.Second) != nil {
-			break
+		if !disturbed(err) || attempt == attempts || wait.Sleep(ctx, time.Second) != nil {
+			return fmt.Errorf("take a snapshot of %s: %w", table, err)
 		}
 	}
-	return fmt.Errorf("take a snapshot of %s: %w", table, err)
 }
 
-// startSnapshot waits its turn, since a table has one snapshot taken at a time.
-// The request has no nonce, so that every master answers it in the same way.
-func (c *Client) startSnapshot(ctx context.Context, request *pb2.SnapshotRequest) error {
-	return poll(ctx, func(ctx context.Context) (bool, error) {
-		err := c.callMaster(ctx, "Snapshot", request, &pb2.Empty{})
+func disturbed(err error) bool {
+	return rpc.Threw(err, "HBaseSnapshotException") || rpc.Threw(err, "CorruptedSnapshotException") || rpc.Threw(err, "UnknownSnapshotException")
+}
+
+// startSnapshot asks for a snapshot. The nonce makes a master of 2.6 or later
+// run it as a procedure: in the older way, two requests for one table at once
+// can lock that table for ten minutes. An older master makes us wait our turn.
+func (c *Client) startSnapshot(ctx context.Context, info *pb2.SnapshotInfo) (*pb2.SnapshotStarted, error) {
+	started := &pb2.SnapshotStarted{}
+	return started, poll(ctx, func(ctx context.Context) (bool, error) {
+		request := &pb2.SnapshotRequest{Snapshot: info, NonceGroup: new(rand.Uint64()), Nonce: new(rand.Uint64())}
+		err := c.callMaster(ctx, "Snapshot", request, started)
 		if rpc.Threw(err, "SnapshotCreationException") && strings.Contains(err.Error(), "Rejected taking") {
 			return false, wait.Sleep(ctx, 100*time.Millisecond)
 		}
 		return err == nil, err
+	})
+}
+
+func (c *Client) awaitSnapshot(ctx context.Context, info *pb2.SnapshotInfo, started *pb2.SnapshotStarted) error {
+	if started.ProcedureId != nil {
+		return c.awaitProcedure(ctx, started.GetProcedureId())
+	}
+	return poll(ctx, func(ctx context.Context) (bool, error) {
+		var state pb.IsSnapshotDoneResponse
+		err := c.callMaster(ctx, "IsSnapshotDone", &pb2.SnapshotRequest{Snapshot: info}, &state)
+		return state.GetDone(), err
 	})
 }
 

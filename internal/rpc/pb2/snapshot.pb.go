@@ -118,6 +118,8 @@ func (x *SnapshotInfo) GetTtlSeconds() int64 {
 type SnapshotRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Snapshot      *SnapshotInfo          `protobuf:"bytes,1,opt,name=snapshot" json:"snapshot,omitempty"`
+	NonceGroup    *uint64                `protobuf:"varint,2,opt,name=nonce_group,json=nonceGroup" json:"nonce_group,omitempty"`
+	Nonce         *uint64                `protobuf:"varint,3,opt,name=nonce" json:"nonce,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -159,6 +161,64 @@ func (x *SnapshotRequest) GetSnapshot() *SnapshotInfo {
 	return nil
 }
 
+func (x *SnapshotRequest) GetNonceGroup() uint64 {
+	if x != nil && x.NonceGroup != nil {
+		return *x.NonceGroup
+	}
+	return 0
+}
+
+func (x *SnapshotRequest) GetNonce() uint64 {
+	if x != nil && x.Nonce != nil {
+		return *x.Nonce
+	}
+	return 0
+}
+
+type SnapshotStarted struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ProcedureId   *uint64                `protobuf:"varint,2,opt,name=procedure_id,json=procedureId" json:"procedure_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SnapshotStarted) Reset() {
+	*x = SnapshotStarted{}
+	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SnapshotStarted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SnapshotStarted) ProtoMessage() {}
+
+func (x *SnapshotStarted) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SnapshotStarted.ProtoReflect.Descriptor instead.
+func (*SnapshotStarted) Descriptor() ([]byte, []int) {
+	return file_internal_rpc_pb2_snapshot_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SnapshotStarted) GetProcedureId() uint64 {
+	if x != nil && x.ProcedureId != nil {
+		return *x.ProcedureId
+	}
+	return 0
+}
+
 // The content of data.manifest.
 type SnapshotManifest struct {
 	state         protoimpl.MessageState     `protogen:"open.v1"`
@@ -170,7 +230,7 @@ type SnapshotManifest struct {
 
 func (x *SnapshotManifest) Reset() {
 	*x = SnapshotManifest{}
-	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[2]
+	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -182,7 +242,7 @@ func (x *SnapshotManifest) String() string {
 func (*SnapshotManifest) ProtoMessage() {}
 
 func (x *SnapshotManifest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[2]
+	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -195,7 +255,7 @@ func (x *SnapshotManifest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotManifest.ProtoReflect.Descriptor instead.
 func (*SnapshotManifest) Descriptor() ([]byte, []int) {
-	return file_internal_rpc_pb2_snapshot_proto_rawDescGZIP(), []int{2}
+	return file_internal_rpc_pb2_snapshot_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *SnapshotManifest) GetSchema() *pb.TableSchema {
@@ -224,7 +284,7 @@ type StoreFileList struct {
 
 func (x *StoreFileList) Reset() {
 	*x = StoreFileList{}
-	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[3]
+	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -236,7 +296,7 @@ func (x *StoreFileList) String() string {
 func (*StoreFileList) ProtoMessage() {}
 
 func (x *StoreFileList) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[3]
+	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -249,7 +309,7 @@ func (x *StoreFileList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreFileList.ProtoReflect.Descriptor instead.
 func (*StoreFileList) Descriptor() ([]byte, []int) {
-	return file_internal_rpc_pb2_snapshot_proto_rawDescGZIP(), []int{3}
+	return file_internal_rpc_pb2_snapshot_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *StoreFileList) GetTimestamp() uint64 {
@@ -284,7 +344,7 @@ type SnapshotManifest_File struct {
 
 func (x *SnapshotManifest_File) Reset() {
 	*x = SnapshotManifest_File{}
-	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[4]
+	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -296,7 +356,7 @@ func (x *SnapshotManifest_File) String() string {
 func (*SnapshotManifest_File) ProtoMessage() {}
 
 func (x *SnapshotManifest_File) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[4]
+	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -309,7 +369,7 @@ func (x *SnapshotManifest_File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotManifest_File.ProtoReflect.Descriptor instead.
 func (*SnapshotManifest_File) Descriptor() ([]byte, []int) {
-	return file_internal_rpc_pb2_snapshot_proto_rawDescGZIP(), []int{2, 0}
+	return file_internal_rpc_pb2_snapshot_proto_rawDescGZIP(), []int{3, 0}
 }
 
 func (x *SnapshotManifest_File) GetName() string {
@@ -343,7 +403,7 @@ type SnapshotManifest_Family struct {
 
 func (x *SnapshotManifest_Family) Reset() {
 	*x = SnapshotManifest_Family{}
-	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[5]
+	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -355,7 +415,7 @@ func (x *SnapshotManifest_Family) String() string {
 func (*SnapshotManifest_Family) ProtoMessage() {}
 
 func (x *SnapshotManifest_Family) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[5]
+	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -368,7 +428,7 @@ func (x *SnapshotManifest_Family) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotManifest_Family.ProtoReflect.Descriptor instead.
 func (*SnapshotManifest_Family) Descriptor() ([]byte, []int) {
-	return file_internal_rpc_pb2_snapshot_proto_rawDescGZIP(), []int{2, 1}
+	return file_internal_rpc_pb2_snapshot_proto_rawDescGZIP(), []int{3, 1}
 }
 
 func (x *SnapshotManifest_Family) GetName() []byte {
@@ -395,7 +455,7 @@ type SnapshotManifest_Region struct {
 
 func (x *SnapshotManifest_Region) Reset() {
 	*x = SnapshotManifest_Region{}
-	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[6]
+	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -407,7 +467,7 @@ func (x *SnapshotManifest_Region) String() string {
 func (*SnapshotManifest_Region) ProtoMessage() {}
 
 func (x *SnapshotManifest_Region) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[6]
+	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -420,7 +480,7 @@ func (x *SnapshotManifest_Region) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotManifest_Region.ProtoReflect.Descriptor instead.
 func (*SnapshotManifest_Region) Descriptor() ([]byte, []int) {
-	return file_internal_rpc_pb2_snapshot_proto_rawDescGZIP(), []int{2, 2}
+	return file_internal_rpc_pb2_snapshot_proto_rawDescGZIP(), []int{3, 2}
 }
 
 func (x *SnapshotManifest_Region) GetInfo() *pb.RegionInfo {
@@ -447,7 +507,7 @@ type StoreFileList_File struct {
 
 func (x *StoreFileList_File) Reset() {
 	*x = StoreFileList_File{}
-	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[7]
+	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -459,7 +519,7 @@ func (x *StoreFileList_File) String() string {
 func (*StoreFileList_File) ProtoMessage() {}
 
 func (x *StoreFileList_File) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[7]
+	mi := &file_internal_rpc_pb2_snapshot_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -472,7 +532,7 @@ func (x *StoreFileList_File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreFileList_File.ProtoReflect.Descriptor instead.
 func (*StoreFileList_File) Descriptor() ([]byte, []int) {
-	return file_internal_rpc_pb2_snapshot_proto_rawDescGZIP(), []int{3, 0}
+	return file_internal_rpc_pb2_snapshot_proto_rawDescGZIP(), []int{4, 0}
 }
 
 func (x *StoreFileList_File) GetName() string {
@@ -502,9 +562,14 @@ const file_internal_rpc_pb2_snapshot_proto_rawDesc = "" +
 	"\x04type\x18\x04 \x01(\x0e2\x1c.pb.SnapshotDescription.Type:\x05FLUSHR\x04type\x12\x18\n" +
 	"\aversion\x18\x05 \x01(\x05R\aversion\x12\x1f\n" +
 	"\vttl_seconds\x18\b \x01(\x03R\n" +
-	"ttlSeconds\"A\n" +
+	"ttlSeconds\"x\n" +
 	"\x0fSnapshotRequest\x12.\n" +
-	"\bsnapshot\x18\x01 \x01(\v2\x12.hbmr.SnapshotInfoR\bsnapshot\"\x8b\x03\n" +
+	"\bsnapshot\x18\x01 \x01(\v2\x12.hbmr.SnapshotInfoR\bsnapshot\x12\x1f\n" +
+	"\vnonce_group\x18\x02 \x01(\x04R\n" +
+	"nonceGroup\x12\x14\n" +
+	"\x05nonce\x18\x03 \x01(\x04R\x05nonce\"4\n" +
+	"\x0fSnapshotStarted\x12!\n" +
+	"\fprocedure_id\x18\x02 \x01(\x04R\vprocedureId\"\x8b\x03\n" +
 	"\x10SnapshotManifest\x12'\n" +
 	"\x06schema\x18\x01 \x02(\v2\x0f.pb.TableSchemaR\x06schema\x127\n" +
 	"\aregions\x18\x02 \x03(\v2\x1d.hbmr.SnapshotManifest.RegionR\aregions\x1a[\n" +
@@ -538,31 +603,32 @@ func file_internal_rpc_pb2_snapshot_proto_rawDescGZIP() []byte {
 	return file_internal_rpc_pb2_snapshot_proto_rawDescData
 }
 
-var file_internal_rpc_pb2_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_internal_rpc_pb2_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_internal_rpc_pb2_snapshot_proto_goTypes = []any{
 	(*SnapshotInfo)(nil),             // 0: hbmr.SnapshotInfo
 	(*SnapshotRequest)(nil),          // 1: hbmr.SnapshotRequest
-	(*SnapshotManifest)(nil),         // 2: hbmr.SnapshotManifest
-	(*StoreFileList)(nil),            // 3: hbmr.StoreFileList
-	(*SnapshotManifest_File)(nil),    // 4: hbmr.SnapshotManifest.File
-	(*SnapshotManifest_Family)(nil),  // 5: hbmr.SnapshotManifest.Family
-	(*SnapshotManifest_Region)(nil),  // 6: hbmr.SnapshotManifest.Region
-	(*StoreFileList_File)(nil),       // 7: hbmr.StoreFileList.File
-	(pb.SnapshotDescription_Type)(0), // 8: pb.SnapshotDescription.Type
-	(*pb.TableSchema)(nil),           // 9: pb.TableSchema
-	(*pb.Reference)(nil),             // 10: pb.Reference
-	(*pb.RegionInfo)(nil),            // 11: pb.RegionInfo
+	(*SnapshotStarted)(nil),          // 2: hbmr.SnapshotStarted
+	(*SnapshotManifest)(nil),         // 3: hbmr.SnapshotManifest
+	(*StoreFileList)(nil),            // 4: hbmr.StoreFileList
+	(*SnapshotManifest_File)(nil),    // 5: hbmr.SnapshotManifest.File
+	(*SnapshotManifest_Family)(nil),  // 6: hbmr.SnapshotManifest.Family
+	(*SnapshotManifest_Region)(nil),  // 7: hbmr.SnapshotManifest.Region
+	(*StoreFileList_File)(nil),       // 8: hbmr.StoreFileList.File
+	(pb.SnapshotDescription_Type)(0), // 9: pb.SnapshotDescription.Type
+	(*pb.TableSchema)(nil),           // 10: pb.TableSchema
+	(*pb.Reference)(nil),             // 11: pb.Reference
+	(*pb.RegionInfo)(nil),            // 12: pb.RegionInfo
 }
 var file_internal_rpc_pb2_snapshot_proto_depIdxs = []int32{
-	8,  // 0: hbmr.SnapshotInfo.type:type_name -> pb.SnapshotDescription.Type
+	9,  // 0: hbmr.SnapshotInfo.type:type_name -> pb.SnapshotDescription.Type
 	0,  // 1: hbmr.SnapshotRequest.snapshot:type_name -> hbmr.SnapshotInfo
-	9,  // 2: hbmr.SnapshotManifest.schema:type_name -> pb.TableSchema
-	6,  // 3: hbmr.SnapshotManifest.regions:type_name -> hbmr.SnapshotManifest.Region
-	7,  // 4: hbmr.StoreFileList.files:type_name -> hbmr.StoreFileList.File
-	10, // 5: hbmr.SnapshotManifest.File.reference:type_name -> pb.Reference
-	4,  // 6: hbmr.SnapshotManifest.Family.files:type_name -> hbmr.SnapshotManifest.File
-	11, // 7: hbmr.SnapshotManifest.Region.info:type_name -> pb.RegionInfo
-	5,  // 8: hbmr.SnapshotManifest.Region.families:type_name -> hbmr.SnapshotManifest.Family
+	10, // 2: hbmr.SnapshotManifest.schema:type_name -> pb.TableSchema
+	7,  // 3: hbmr.SnapshotManifest.regions:type_name -> hbmr.SnapshotManifest.Region
+	8,  // 4: hbmr.StoreFileList.files:type_name -> hbmr.StoreFileList.File
+	11, // 5: hbmr.SnapshotManifest.File.reference:type_name -> pb.Reference
+	5,  // 6: hbmr.SnapshotManifest.Family.files:type_name -> hbmr.SnapshotManifest.File
+	12, // 7: hbmr.SnapshotManifest.Region.info:type_name -> pb.RegionInfo
+	6,  // 8: hbmr.SnapshotManifest.Region.families:type_name -> hbmr.SnapshotManifest.Family
 	9,  // [9:9] is the sub-list for method output_type
 	9,  // [9:9] is the sub-list for method input_type
 	9,  // [9:9] is the sub-list for extension type_name
@@ -581,7 +647,7 @@ func file_internal_rpc_pb2_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_rpc_pb2_snapshot_proto_rawDesc), len(file_internal_rpc_pb2_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
