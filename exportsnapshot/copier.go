@@ -66,7 +66,7 @@ func (c *copier) Plan(_ context.Context, settings mapreduce.Settings) (mapreduce
 		last.Files = append(last.Files, mapreduce.FileRange{URL: file.String(), End: file.Size, FileSize: file.Size})
 		last.Size += file.Size
 	}
-	return mapreduce.Plan{Splits: splits, Workers: workers}, nil
+	return mapreduce.Plan{Splits: splits, Workers: workers, Paced: true}, nil
 }
 
 func (c *copier) Read(ctx context.Context, task *mapreduce.Task, _ cell.Emit) error {
@@ -206,6 +206,11 @@ func (t *transfer) pump(ctx context.Context, out io.Writer, in io.ReadCloser, li
 		}
 		if err := limit.WaitN(ctx, n); err != nil {
 			return 0, err
+		}
+		if limit == t.sourceLimit {
+			if err := t.task.Pace(ctx, 0, int64(n)); err != nil {
+				return 0, err
+			}
 		}
 		sum = crc32.Update(sum, crc32.IEEETable, t.piece[:n])
 		if _, err := out.Write(t.piece[:n]); err != nil || readErr == io.EOF {

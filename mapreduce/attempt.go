@@ -16,6 +16,7 @@ type Task struct {
 
 	progress *Progress
 	fraction float64
+	pacing   *pacing
 }
 
 // SetProgress reports how much of the split has been read, from 0 to 1.
@@ -25,8 +26,8 @@ func (t *Task) SetProgress(fraction float64) {
 }
 
 // attempt moves one split from the stage's source to a writer of its own.
-func (s *stage) attempt(ctx context.Context, task *Task) (_ Receipt, err error) {
-	writer, err := s.open(ctx, task)
+func (s *stage) attempt(ctx context.Context, task *Task, open func(context.Context, *Task) (Writer, error)) (_ Receipt, err error) {
+	writer, err := open(ctx, task)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -41,7 +42,7 @@ func (s *stage) attempt(ctx context.Context, task *Task) (_ Receipt, err error) 
 	}()
 
 	var order orderCheck
-	err = s.read(ctx, task, func(batch cell.Batch) error {
+	write := func(batch cell.Batch) error {
 		if err := context.Cause(ctx); err != nil || len(batch.Cells) == 0 {
 			return err
 		}
@@ -55,8 +56,11 @@ func (s *stage) attempt(ctx context.Context, task *Task) (_ Receipt, err error) 
 		size += int64(len(batch.Cells))
 		s.progress.add(0, tally.Rows-rowsBefore, int64(len(batch.Cells)))
 		return writer.Write(batch)
-	})
-	if err != nil {
+	}
+	if !s.sourcePaces {
+		write = task.paced(ctx, write)
+	}
+	if err := s.read(ctx, task, write); err != nil {
 		return Receipt{}, err
 	}
 	output, err := writer.Finish()

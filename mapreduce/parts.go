@@ -109,4 +109,6 @@ type Needs struct {
 	Serial bool
 	// Workers is how many workers the sink can keep busy; 0 is no opinion.
 	Workers int
+	// Paced asks for Settings.Rate after a sort, even if the source kept to it before.
+	Paced bool
 }

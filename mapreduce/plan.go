@@ -18,6 +18,9 @@ type Plan struct {
 	Keys []cell.Range
 	// Workers is how many workers suit the source; 0 is one per processor.
 	Workers int
+	// Paced says that the source applies Settings.Rate itself, through [Paced] or
+	// [Task.Pace]. Otherwise the engine applies it to what reaches the sink.
+	Paced bool
 }
 
 // Split is a unit of work that can be written down: a key range, or else byte

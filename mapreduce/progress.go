@@ -8,6 +8,7 @@ type Progress struct {
 	mu          sync.Mutex
 	status      Status
 	done, total float64
+	times       Times
 }
 
 // Status is one sample of a job's progress.

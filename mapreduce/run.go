@@ -22,7 +22,9 @@ type Report struct {
 // arrived and the sink committed them. With an error, the report counts the
 // splits that had finished.
 func Run(ctx context.Context, source Source, sink Sink, settings Settings) (Report, error) {
+	start := time.Now()
 	plan, err := source.Plan(ctx, settings)
+	settings.Progress.spend(start, Times{Source: 1})
 	if err != nil {
 		return Report{}, err
 	}
@@ -81,7 +83,7 @@ func (j *job) workers() int {
 func (j *job) sourceStage() *stage {
 	return &stage{
 		number: 1, of: 1, splits: j.plan.Splits, read: j.source.Read, repeatable: !j.plan.Traits.Once,
-		progress: j.settings.Progress, log: j.settings.Logger(),
+		progress: j.settings.Progress, log: j.settings.Logger(), rate: j.settings.Rate, sourcePaces: j.plan.Paced,
 	}
 }
 
@@ -104,11 +106,11 @@ func (j *job) deliver(ctx context.Context, s *stage, traits Traits) (receipts []
 			}
 		}
 	}()
-	if err := j.sink.Prepare(ctx, traits); err != nil {
+	if err := s.progress.timed(Times{Sink: 1}, func() error { return j.sink.Prepare(ctx, traits) }); err != nil {
 		return nil, err
 	}
 	if receipts, err = s.work(ctx); err != nil {
 		return receipts, err
 	}
-	return receipts, j.sink.Commit(ctx, receipts)
+	return receipts, s.progress.timed(Times{Sink: 1}, func() error { return j.sink.Commit(ctx, receipts) })
 }

@@ -25,6 +25,9 @@ type Settings struct {
 	MapOutputCodec string
 	// WorkDir holds a sort's spills; "" is the system's temporary folder.
 	WorkDir string
+	// Rate bounds what moves in a second. Around a sort it holds where a cluster
+	// is: see Plan.Paced and Needs.Paced.
+	Rate Rate
 	// DryRun plans and checks the job, and writes nothing.
 	DryRun bool
 	// Log takes what an operator should know at Info, and retries at Debug.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/extsort"
@@ -33,6 +34,9 @@ func (j *job) sortAndDeliver(ctx context.Context) (_ []Receipt, err error) {
 	traits.Order = Sorted
 	second := j.sourceStage()
 	second.number, second.of, second.repeatable = 2, 2, true
+	if second.sourcePaces = false; j.plan.Paced && !j.needs.Paced {
+		second.rate = Rate{}
+	}
 	second.splits, traits.SplitPoints = planSorted(sorter.Sample(), cell.Range{}, j.needs, traits.SplitPoints, min(j.workers(), sorter.Workers()))
 	second.read = func(ctx context.Context, task *Task, emit cell.Emit) error {
 		return readSorted(ctx, sorter, task, emit)
@@ -45,6 +49,9 @@ func (j *job) sortAndDeliver(ctx context.Context) (_ []Receipt, err error) {
 func (j *job) sort(ctx context.Context, readers int, keepEqual bool) (*extsort.Sorter, []Receipt, error) {
 	first := j.sourceStage()
 	first.of, first.workers = 2, j.settings.Workers(j.plan.Workers)
+	if !j.plan.Paced {
+		first.rate = Rate{}
+	}
 	workers := max(first.workers, readers)
 	sorter, err := j.settings.newSorter(workers, keepEqual)
 	if err != nil {
@@ -61,7 +68,9 @@ func (j *job) sort(ctx context.Context, readers int, keepEqual bool) (*extsort.S
 	var stats extsort.Stats
 	receipts, err := first.work(ctx)
 	if err == nil {
+		start := time.Now()
 		stats, err = sorter.Seal(ctx)
+		first.progress.spend(start, Times{Sort: 1})
 	}
 	if err != nil {
 		return nil, receipts, errors.Join(err, sorter.Close())

@@ -27,12 +27,19 @@ type stage struct {
 	checkOrder bool
 	progress   *Progress
 	log        *slog.Logger
+
+	rate        Rate
+	sourcePaces bool // read applies the rate
+	throttle    *Throttle
+	clock       stageClock
 }
 
 // work returns one receipt per split, or the first error. With an error, the
 // receipts of the splits that did not finish are empty.
 func (s *stage) work(ctx context.Context) ([]Receipt, error) {
 	s.progress.begin(s.number, s.of, s.splits)
+	s.throttle = NewThrottle(s.rate)
+	defer func(start time.Time) { s.progress.spend(start, s.clock.spent) }(time.Now())
 	receipts := make([]Receipt, len(s.splits))
 	queue := newQueue(s.splits, s.inOrder)
 	group, ctx := errgroup.WithContext(ctx)
@@ -63,7 +70,8 @@ func (s *stage) complete(ctx context.Context, index int) (Receipt, error) {
 			return Receipt{}, err
 		}
 		task := &Task{Index: index, Attempt: attempt, Split: s.splits[index], Counters: Counters{}, progress: s.progress}
-		receipt, err := s.attempt(ctx, task)
+		task.pacing = s.throttle.share(min(s.workers, len(s.splits)))
+		receipt, err := s.timedAttempt(ctx, task)
 		if _, isNetwork := errors.AsType[*net.OpError](err); !isNetwork || !s.repeatable || attempt+1 == maxAttempts {
 			return receipt, err
 		}

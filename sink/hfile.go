@@ -44,7 +44,7 @@ func (h *hfiles) Check(ctx context.Context, input mapreduce.Traits) (needs mapre
 	}
 	h.maxSize, err = h.maxFileSize()
 	// The spare workers use the processors while others wait for a file to close.
-	return mapreduce.Needs{Sorted: true, Borders: h.borders, MaxPieces: handful, Workers: runtime.GOMAXPROCS(0) + 2}, err
+	return mapreduce.Needs{Sorted: true, Borders: h.borders, MaxPieces: handful, Workers: runtime.GOMAXPROCS(0) + 2, Paced: true}, err
 }
 
 func (h *hfiles) Prepare(ctx context.Context, input mapreduce.Traits) error {

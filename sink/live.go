@@ -16,7 +16,7 @@ type live struct{ target }
 // and which servers take faster.
 func (l *live) Check(ctx context.Context, input mapreduce.Traits) (mapreduce.Needs, error) {
 	err := l.check(ctx, input)
-	return mapreduce.Needs{Sorted: true, Workers: l.regions.Workers()}, err
+	return mapreduce.Needs{Sorted: true, Workers: l.regions.Workers(), Paced: true}, err
 }
 
 func (l *live) Prepare(ctx context.Context, input mapreduce.Traits) error {

@@ -41,12 +41,11 @@ func snapshotCells(table *snapshot.Table, selection Selection, rowKeysOnly bool)
 	if selection.Filter != nil || selection.Raw {
 		after.Filter, after.Versions, scan.Versions = selection.Filter, selection.Versions, 0
 	}
-	cells := Select(scan, after)
 	// As on a server, a filter sees the reference to a MOB value, not the value.
 	if !rowKeysOnly && slices.ContainsFunc(scan.families(), snapshot.HasMOB) {
-		return mobValues{Source: cells, table: table}
+		return mapreduce.Paced(mobValues{Source: Select(scan, after), table: table})
 	}
-	return cells
+	return Select(mapreduce.Paced(scan), after)
 }
 
 // snapshotScan applies all of a selection but its filter and sample.

@@ -51,7 +51,7 @@ func (t Table) Cells() mapreduce.Source {
 		ours.Filter, ours.Versions = t.Filter, t.Versions
 		scan.Filter, scan.Versions = nil, 0
 	}
-	return Select(scan, ours)
+	return Select(mapreduce.Paced(scan), ours)
 }
 
 // RowKeys returns a source with at least one cell of each selected row, and

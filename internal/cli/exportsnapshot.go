@@ -89,6 +89,9 @@ func (c *exportSnapshotCommand) run(ctx context.Context, a *app) (err error) {
 	if options.To, err = a.filesOfSide(exportToPrefix).Resolve(c.to); err != nil {
 		return usage(err)
 	}
+	if c.job.Rate.Rows > 0 {
+		return refuseRateInRows()
+	}
 	c.job.Parallel = cmp.Or(c.job.Parallel, c.mappers)
 	settings, err := c.job.settings(a)
 	if err != nil {

@@ -32,6 +32,7 @@ func (f *jobFlags) register(command *cobra.Command) {
 	sizeFlag(flags, &f.Memory, "memory", "a sort's memory budget (`SIZE`, default 1GiB)")
 	flags.StringVar(&f.MapOutputCodec, "map-output-codec", "", "compress a sort's spills with `CODEC`: snappy (default), lz4, zstd, gzip or none")
 	flags.StringVar(&f.WorkDir, "work-dir", "", "keep a sort's spills in `DIR` (default the system's temporary folder)")
+	rateFlag(flags, &f.Rate, "move at most `N|SIZE` a second: 5000 is rows, 50MB is bytes")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "check everything, show the plan and write nothing")
 }
 
@@ -39,6 +40,9 @@ func (f *jobFlags) register(command *cobra.Command) {
 func (f *jobFlags) settings(a *app) (mapreduce.Settings, error) {
 	settings := f.Settings
 	settings.Log = a.log
+	if settings.DryRun { // it touches no cluster's data
+		settings.Rate = mapreduce.Rate{}
+	}
 	limit, err := a.config.Int(mapLimitKey, 0)
 	if err != nil {
 		return settings, usage(err)

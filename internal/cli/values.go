@@ -42,17 +42,21 @@ func nameFlag(flags *pflag.FlagSet, target *string, name, help string) {
 
 // sizeFlag registers a size in bytes, such as 64MB, 512MiB or 2G.
 func sizeFlag(flags *pflag.FlagSet, target *int64, name, help string) {
-	flags.Func(name, help, func(text string) error {
-		if strings.ContainsAny(text[max(len(text)-1, 0):], "kKmMgGtT") {
-			text += "iB" // as for a JVM's heap
-		}
-		size, err := humanize.ParseBytes(text)
-		if err != nil || size == 0 || size > math.MaxInt64 || strings.Contains(text, ",") {
-			return errors.New("write a size such as 64MB or 2GiB")
-		}
-		*target = int64(size)
-		return nil
+	flags.Func(name, help, func(text string) (err error) {
+		*target, err = parseSize(text)
+		return err
 	})
+}
+
+func parseSize(text string) (int64, error) {
+	if strings.ContainsAny(text[max(len(text)-1, 0):], "kKmMgGtT") {
+		text += "iB" // as for a JVM's heap
+	}
+	size, err := humanize.ParseBytes(text)
+	if err != nil || size == 0 || size > math.MaxInt64 || strings.Contains(text, ",") {
+		return 0, errors.New("write a size such as 64MB or 2GiB")
+	}
+	return int64(size), nil
 }
 
 // commaList splits a list, trims its entries and drops the empty ones.
