@@ -153,12 +153,7 @@ func appendVarintField(out []byte, field protowire.Number, value uint64) []byte 
 func (m *multi) acknowledge(response []byte, count int) error {
 	var failure error
 	note := func(encoded []byte) {
-		var thrown pb.NameBytesPair
-		err := proto.Unmarshal(encoded, &thrown)
-		if err == nil {
-			err = rpc.NewException(thrown.GetName(), string(thrown.GetValue()))
-		}
-		if failure == nil || rpc.Classify(err) == rpc.GiveUp {
+		if err := decodeException(encoded); failure == nil || rpc.Classify(err) == rpc.GiveUp {
 			failure = err
 		}
 	}
@@ -194,6 +189,15 @@ func (m *multi) acknowledge(response []byte, count int) error {
 		return errors.New("the reply leaves out some of the mutations")
 	}
 	return failure
+}
+
+// decodeException reads the exception of one action or region.
+func decodeException(encoded []byte) error {
+	var thrown pb.NameBytesPair
+	if err := proto.Unmarshal(encoded, &thrown); err != nil {
+		return err
+	}
+	return rpc.NewException(thrown.GetName(), string(thrown.GetValue()))
 }
 
 // fields walks an encoded message. It stops at malformed bytes, which leaves
