@@ -1,0 +1,231 @@
+// Package verify proves that two tables hold the same cells, mends a target
+// that does not, and checks that what a job wrote can be read back.
+//
+// [Comparison] is the core: it merges two sorted streams of cells. [Run] drives
+// it over two whole tables, and [Copy] over a job's digests and its target.
+package verify
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/hbmr/hbmr/cell"
+)
+
+// Kind says how a row or a cell differs.
+type Kind uint8
+
+// The kinds of difference.
+const (
+	Missing   Kind = iota // only the source has it
+	Extra                 // only the target has it
+	Different             // both have it, with other contents
+)
+
+// String returns the kind's name in the output.
+func (k Kind) String() string { return [...]string{"missing", "extra", "different"}[k] }
+
+// Tally counts rows or cells by their outcome.
+type Tally struct {
+	Equal, Missing, Extra, Different int64
+}
+
+// Differences returns how many were not equal.
+func (t Tally) Differences() int64 { return t.Missing + t.Extra + t.Different }
+
+// Add adds all of other.
+func (t *Tally) Add(other Tally) {
+	*t = Tally{t.Equal + other.Equal, t.Missing + other.Missing, t.Extra + other.Extra, t.Different + other.Different}
+}
+
+func (t *Tally) count(kind Kind) {
+	switch kind {
+	case Missing:
+		t.Missing++
+	case Extra:
+		t.Extra++
+	case Different:
+		t.Different++
+	}
+}
+
+// Counts is the outcome of a comparison.
+type Counts struct{ Rows, Cells Tally }
+
+// Row is a row that differs.
+type Row struct {
+	Key   []byte
+	Kind  Kind
+	Cells Tally
+}
+
+// Comparison says how to compare, and whom to tell. What its functions receive
+// is lent until they return, and an error of theirs ends the comparison.
+type Comparison struct {
+	// IgnoreTimestamps pairs the versions of a column by their place.
+	IgnoreTimestamps bool
+	IgnoreTags       bool
+	// OnCell, if set, receives each cell that differs. The side that lacks it is nil.
+	OnCell func(kind Kind, source, target cell.Cell) error
+	// OnRow, if set, receives each row that differs, after its cells.
+	OnRow func(Row) error
+}
+
+// Compare reads both sides at once, to their ends. It holds one batch of each,
+// however large a row is. With an error, the counts cover the rows that ended.
+func (c Comparison) Compare(ctx context.Context, source, target Reader) (Counts, error) {
+	m := merge{Comparison: c}
+	err := m.run(ctx, source, target)
+	return m.counts, err
+}
+
+// merge is one run of a Comparison.
+type merge struct {
+	Comparison
+	counts Counts
+	row    Row // under way; its key is empty before the first
+	// equalBytes is the size of the cells that matched so far.
+	equalBytes int64
+}
+
+func (m *merge) run(ctx context.Context, readSource, readTarget Reader) error {
+	source, target := openCursor(ctx, readSource), openCursor(ctx, readTarget)
+	defer source.close()
+	defer target.close()
+	for {
+		// Both are released before either is awaited, so that they fill together.
+		source.release()
+		target.release()
+		if err := cmp.Or(source.fill(), target.fill()); err != nil {
+			return err
+		}
+		if len(source.cells) == 0 && len(target.cells) == 0 {
+			return m.endRow()
+		}
+		if err := m.step(&source.cells, &target.cells); err != nil {
+			return err
+		}
+	}
+}
+
+// step takes cells off the two blocks, of which an empty one has ended for good.
+func (m *merge) step(source, target *cell.Block) error {
+	if len(*source) == 0 {
+		return m.differ(Extra, nil, take(target))
+	}
+	if len(*target) == 0 {
+		return m.differ(Missing, take(source), nil)
+	}
+	if n := identicalPrefix(*source, *target); n > 0 {
+		same := (*source)[:n]
+		*source, *target = (*source)[n:], (*target)[n:]
+		return m.match(same)
+	}
+	switch order := m.order(source.First().Key(), target.First().Key()); {
+	case order < 0:
+		return m.differ(Missing, take(source), nil)
+	case order > 0:
+		return m.differ(Extra, nil, take(target))
+	}
+	block := *source
+	ours, theirs := take(source), take(target)
+	if ours.Type() == theirs.Type() && bytes.Equal(ours.Value(), theirs.Value()) && (m.IgnoreTags || bytes.Equal(ours.Tags(), theirs.Tags())) {
+		return m.match(block[:len(block)-len(*source)])
+	}
+	return m.differ(Different, ours, theirs)
+}
+
+func take(block *cell.Block) (first cell.Cell) {
+	first, *block = block.Cut()
+	return first
+}
+
+// identicalPrefix returns the size of the leading cells that are the same bytes.
+func identicalPrefix(a, b cell.Block) int {
+	// Cells state their lengths, so where the shorter block ends, a cell of the other does.
+	n := min(len(a), len(b))
+	if bytes.Equal(a[:n], b[:n]) {
+		return n
+	}
+	for rest := a; ; {
+		same := len(a) - len(rest)
+		if !bytes.Equal(take(&rest), take(&b)) {
+			return same
+		}
+	}
+}
+
+func (m *merge) order(a, b cell.Key) int {
+	if m.IgnoreTimestamps && bytes.Equal(a.Column(), b.Column()) {
+		return 0
+	}
+	return cell.Compare(a, b)
+}
+
+func (m *merge) match(cells cell.Block) error {
+	for len(cells) > 0 {
+		c := take(&cells)
+		if row := c.Row(); !bytes.Equal(row, m.row.Key) {
+			if err := m.startRow(row); err != nil {
+				return err
+			}
+		}
+		m.row.Cells.Equal++
+		m.equalBytes += int64(len(c))
+	}
+	return nil
+}
+
+func (m *merge) differ(kind Kind, source, target cell.Cell) error {
+	present := source
+	if kind == Extra {
+		present = target
+	}
+	if row := present.Row(); !bytes.Equal(row, m.row.Key) {
+		if err := m.startRow(row); err != nil {
+			return err
+		}
+	}
+	m.row.Cells.count(kind)
+	if m.OnCell == nil {
+		return nil
+	}
+	return m.OnCell(kind, source, target)
+}
+
+func (m *merge) startRow(key []byte) error {
+	if bytes.Compare(key, m.row.Key) < 0 {
+		return fmt.Errorf("row '%s' comes after row '%s', and only rows in key order can be compared", cell.Escape(key), cell.Escape(m.row.Key))
+	}
+	err := m.endRow()
+	m.row.Key, m.row.Cells = append(m.row.Key[:0], key...), Tally{}
+	return err
+}
+
+func (m *merge) endRow() error {
+	cells := &m.row.Cells
+	m.counts.Cells.Add(*cells)
+	if cells.Differences() == 0 {
+		m.counts.Rows.Equal += min(cells.Equal, 1)
+		return nil
+	}
+	m.row.Kind = cells.kindOfRow()
+	m.counts.Rows.count(m.row.Kind)
+	if m.OnRow == nil {
+		return nil
+	}
+	return m.OnRow(m.row)
+}
+
+// kindOfRow names the difference of a row that has these cells.
+func (t Tally) kindOfRow() Kind {
+	switch t.Equal + t.Differences() {
+	case t.Missing:
+		return Missing
+	case t.Extra:
+		return Extra
+	}
+	return Different
+}
