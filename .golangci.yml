@@ -67,7 +67,7 @@ linters:
         formats:
           files:
             - "**/hfile/*.go"
-            - "**/internal/{column,delimited,filter,jsonl,manifest,parquet,rowkey,seqfile,store,wal}/*.go"
+            - "**/internal/{column,delimited,filter,jsonl,manifest,parquet,rowkey,seqfile,since,store,wal}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/hbmr/hbmr/hbase, desc: a format knows no cluster}

@@ -6,13 +6,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/manifest"
 	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
@@ -65,33 +61,5 @@ func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 
 // describe returns what the manifest says about the selection.
 func describe(from source.Table, began time.Time) manifest.Manifest {
-	m := manifest.Manifest{Table: from.Name.String(), Window: manifest.NewWindow(from.Time, began)}
-	scope := &m.Selection.Scope
-	for _, rows := range cell.Union(from.Ranges) {
-		scope.Rows = append(scope.Rows, manifest.Range{Start: manifest.Bytes(rows.Start), Stop: manifest.Bytes(rows.Stop)})
-	}
-	for _, column := range from.Columns {
-		name := column.Family
-		if column.Qualifier != nil {
-			name += ":" + string(column.Qualifier)
-		}
-		scope.Columns = append(scope.Columns, manifest.Bytes(name))
-	}
-	slices.Sort(scope.Columns)
-
-	var narrowed []string
-	if from.Ranges != nil && scope.Rows == nil {
-		narrowed = append(narrowed, "no rows")
-	}
-	if from.Filter != nil {
-		narrowed = append(narrowed, from.Filter.String())
-	}
-	if from.Sample > 0 {
-		narrowed = append(narrowed, fmt.Sprintf("a sample of %g", from.Sample))
-	}
-	if from.Authorizations != nil {
-		narrowed = append(narrowed, "the labels "+strings.Join(from.Authorizations, ","))
-	}
-	scope.Filter = manifest.Bytes(strings.Join(narrowed, "; "))
-	return m
+	return manifest.Manifest{Table: from.Name.String(), Window: manifest.NewWindow(from.Time, began), Selection: manifest.Selection{Scope: from.Scope()}}
 }

@@ -18,6 +18,7 @@ type copyTableCommand struct {
 	target    targetFlags
 	peer      peerFlags
 	job       jobFlags
+	since     sinceFlags
 	newName   string
 	timestamp *int64
 }
@@ -28,9 +29,9 @@ func newCopyTable(a *app) *cobra.Command {
 		Use:   "copytable TABLE",
 		Short: "Copy a table, within a cluster or to another",
 		Long: `Copy every visible version of a table's cells, with timestamps and tags.
-A missing target is created. Nothing is deleted on the target unless --all.cells copies delete markers.`,
+A missing target is created. Nothing is deleted on the target unless --all.cells or --since-file copies delete markers.`,
 		Example: `  hbmr copytable shop:orders --new.name shop:orders_copy
-  hbmr copytable shop:orders --peer.adr zk1,zk2:2181:/hbase --starttime 24h --all.cells
+  hbmr copytable shop:orders --peer.adr zk1,zk2:2181:/hbase --since-file orders.since
   hbmr copytable orders-monday --snapshot --new.name shop:orders_monday --bulkload
   hbmr copytable shop:orders --new.name archive --families d:old --dry-run`,
 		Args: cobra.ExactArgs(1),
@@ -51,6 +52,8 @@ A missing target is created. Nothing is deleted on the target unless --all.cells
 	flags.Lookup("families").Usage = "only these families; OLD:NEW renames one (`A,B:C`)"
 	c.target.register(a, command)
 	c.job.register(command)
+	c.since.register(flags)
+	command.MarkFlagsMutuallyExclusive("since-file", "timestamp")
 	unusedFlags(flags, "batch", "cacheRow")
 	unusedSwitches(flags, "shuffle")
 	acceptImportKeys(a, command)
@@ -89,6 +92,9 @@ func (c *copyTableCommand) run(ctx context.Context, a *app, table string) error 
 		return err
 	}
 
+	if err := c.since.narrow(a, &c.cells); err != nil {
+		return err
+	}
 	options := copytable.Options{Keep: keys.filter, Renames: keys.renames, Timestamp: c.timestamp}
 	if options.From, err = a.sourceTable(ctx, table, &c.cells); err != nil {
 		return err
@@ -104,8 +110,11 @@ func (c *copyTableCommand) run(ctx context.Context, a *app, table string) error 
 		return err
 	}
 	keys.apply(&options.To)
-	return a.runJob(settings, func(settings mapreduce.Settings) (mapreduce.Report, error) {
+	if err := c.since.beginCopy(ctx, a, options); err != nil {
+		return err
+	}
+	return c.since.advance(a, a.runJob(settings, func(settings mapreduce.Settings) (mapreduce.Report, error) {
 		options.Settings = settings
 		return copytable.Run(ctx, options)
-	})
+	}))
 }

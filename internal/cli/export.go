@@ -25,6 +25,7 @@ const (
 type exportCommand struct {
 	cells   selectionFlags
 	job     jobFlags
+	since   sinceFlags
 	options export.Options
 }
 
@@ -35,8 +36,8 @@ func newExport(a *app) *cobra.Command {
 		Short: "Write a table to files",
 		Long: `Write every visible version of a table's cells, with timestamps and tags, to a new folder or to standard output.
 The default format is that of Java's Export. A manifest records the schema, the time window and checksums.`,
-		Example: `  hbmr export shop:orders s3://backups/orders/full --endtime 2026-01-01
-  hbmr export shop:orders s3://backups/orders/day1 --starttime 2026-01-01 --endtime 2026-01-02 --all.cells
+		Example: `  hbmr export shop:orders s3://backups/orders/full
+  hbmr export shop:orders s3://backups/orders/$(date +%F) --since-file orders.since
   hbmr export shop:orders ./orders --format parquet --columns 'HBASE_ROW_KEY,d:name,d:n=long'
   hbmr export shop:orders - --format jsonl --prefix a17 | jq .value`,
 		Args: cobra.RangeArgs(2, 6),
@@ -51,6 +52,8 @@ The default format is that of Java's Export. A manifest records the schema, the 
 	c.cells.register(a, flags)
 	allowFlag(flags, &c.options.Allow)
 	c.job.register(command)
+	c.since.register(flags)
+	command.MarkFlagsMutuallyExclusive("since-file", "columns")
 	a.acceptKeys(command, javaKeys{
 		used: []string{
 			scanRowStartKey, scanRowStopKey, scanFamiliesKey, exportRawKey, exportLabelsKey, walDirKey,
@@ -68,7 +71,10 @@ func (c *exportCommand) run(ctx context.Context, a *app, flags *pflag.FlagSet, a
 	} else if options.Dir, err = a.files.Resolve(args[1]); err != nil {
 		return usage(err)
 	}
-	if err := cmp.Or(c.readJavaSelection(a, flags, args[2:]), c.readJavaCompression(a)); err != nil {
+	if a.stdoutIsData && c.since.path != "" {
+		return usagef("--since-file cannot tell whether a pipe's reader succeeded; export to a folder")
+	}
+	if err := cmp.Or(c.readJavaSelection(a, flags, args[2:]), c.readJavaCompression(a), c.since.narrow(a, &c.cells)); err != nil {
 		return err
 	}
 	options.From.Selection = c.cells.Selection
@@ -83,10 +89,13 @@ func (c *exportCommand) run(ctx context.Context, a *app, flags *pflag.FlagSet, a
 		return err
 	}
 	defer options.From.Close()
-	return a.runJob(settings, func(settings mapreduce.Settings) (mapreduce.Report, error) {
+	if err := c.since.begin(a, options.From, ""); err != nil {
+		return err
+	}
+	return c.since.advance(a, a.runJob(settings, func(settings mapreduce.Settings) (mapreduce.Report, error) {
 		options.Settings = settings
 		return export.Run(ctx, *options)
-	})
+	}))
 }
 
 // readJavaSelection gives Java's positionals and keys to the flags of the same meaning.

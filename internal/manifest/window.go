@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/moment"
 	"github.com/hbmr/hbmr/loss"
 )
 
@@ -53,7 +54,7 @@ func CheckSeries(series []Link, allowed loss.Allowed) (err error) {
 		switch {
 		case found && window.Next != window.Start && window.Next < base.Manifest.Window.Next:
 			return fmt.Errorf("%s reaches %s, but comes after %s, which reaches %s; give the exports oldest first",
-				link.Name, moment(window.Next), base.Name, moment(base.Manifest.Window.Next))
+				link.Name, moment.Format(window.Next), base.Name, moment.Format(base.Manifest.Window.Next))
 		case found && base.Manifest.Columns != "" && link.Manifest.Columns == "":
 			return fmt.Errorf("the cells of %s get the time of the import, and would hide the later ones of %s; export both with --columns, or neither",
 				base.Name, link.Name)
@@ -63,7 +64,7 @@ func CheckSeries(series []Link, allowed loss.Allowed) (err error) {
 				link.Name, link.Manifest.Table))
 		case window.Start > base.Manifest.Window.Next:
 			err = allowed.Check(loss.Gap, fmt.Sprintf("no export covers the gap from %s, where %s ends, to %s, where %s starts",
-				moment(base.Manifest.Window.Next), base.Name, moment(window.Start), link.Name))
+				moment.Format(base.Manifest.Window.Next), base.Name, moment.Format(window.Start), link.Name))
 		}
 		if err != nil {
 			return err
@@ -87,8 +88,4 @@ func (s Scope) covers(other Scope) bool {
 	return (len(s.Rows) == 0 || slices.Equal(s.Rows, other.Rows)) &&
 		(len(s.Columns) == 0 || slices.Equal(s.Columns, other.Columns)) &&
 		(s.Filter == "" || s.Filter == other.Filter)
-}
-
-func moment(ms int64) string {
-	return fmt.Sprintf("%d (%s)", ms, time.UnixMilli(ms).UTC().Format(time.RFC3339))
 }

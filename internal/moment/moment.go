@@ -27,7 +27,7 @@ func parse(text string, now time.Time) (int64, bool) {
 	if milliseconds, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return milliseconds, true
 	}
-	if age, found := parseAge(text); found {
+	if age, found := ParseAge(text); found {
 		return now.Add(-age).UnixMilli(), true
 	}
 	text = strings.Replace(strings.ToUpper(text), " ", "T", 1)
@@ -41,7 +41,8 @@ func parse(text string, now time.Time) (int64, bool) {
 	return 0, false
 }
 
-func parseAge(text string) (time.Duration, bool) {
+// ParseAge reads a duration that is not negative, such as 90m, 24h or 7d.
+func ParseAge(text string) (time.Duration, bool) {
 	const day = 24 * time.Hour
 	if number, inDays := strings.CutSuffix(text, "d"); inDays {
 		days, err := strconv.ParseFloat(number, 64)
@@ -49,4 +50,9 @@ func parseAge(text string) (time.Duration, bool) {
 	}
 	age, err := time.ParseDuration(text)
 	return age, err == nil && age >= 0
+}
+
+// Format writes epoch milliseconds both as they are and as a time in UTC.
+func Format(milliseconds int64) string {
+	return fmt.Sprintf("%d (%s)", milliseconds, time.UnixMilli(milliseconds).UTC().Format(time.RFC3339))
 }
