@@ -33,13 +33,7 @@ func (p classpath) behind(dir string) classpath { return append(classpath{dir}, 
 // hbaseClasspath returns HBase, Hadoop and the support classes, which it
 // fetches and compiles on first use.
 func hbaseClasspath(ctx context.Context) (classpath, error) {
-	if err := need("java", jdk); err != nil {
-		return nil, err
-	}
-	jars, err := cached(map[string][]byte{"pom.xml": pom}, func(dir string) error {
-		return runBuild(ctx, dir, "Maven", "mvn", "--batch-mode", "--quiet",
-			"dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=lib")
-	})
+	jars, err := fetchJars(ctx, pom)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +47,19 @@ func hbaseClasspath(ctx context.Context) (classpath, error) {
 			return nil, err
 		}
 	}
-	return compile(ctx, classpath{filepath.Join(jars, "lib", "*")}, files)
+	return compile(ctx, jars, files)
+}
+
+// fetchJars returns the dependencies of a Maven project.
+func fetchJars(ctx context.Context, pom []byte) (classpath, error) {
+	if err := need("java", jdk); err != nil {
+		return nil, err
+	}
+	dir, err := cached(map[string][]byte{"pom.xml": pom}, func(dir string) error {
+		return runBuild(ctx, dir, "Maven", "mvn", "--batch-mode", "--quiet",
+			"dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=lib")
+	})
+	return classpath{filepath.Join(dir, "lib", "*")}, err
 }
 
 // compile compiles the Java sources among files against path, and returns path

@@ -31,6 +31,9 @@ type Options struct {
 	Heap          string            // of each region server, as for -Xmx; "1g" by default
 	Site          map[string]string // more hbase-site.xml properties
 	Benchmark     bool              // the full JIT for servers and tools, and HBase's own timeouts
+	// Kerberos, if set, secures HBase and HDFS at that protection: authentication,
+	// integrity or privacy. It also turns access control on.
+	Kerberos string
 }
 
 // Cluster is a running HBase. It is safe for concurrent use.
@@ -41,6 +44,7 @@ type Cluster struct {
 	Key           string   // "localhost:PORT:/hbase"
 	HDFS          string   // "hdfs://localhost:PORT"; empty if standalone
 	RegionServers []string // "localhost:PORT", which a restart keeps
+	KDC           *KDC     // nil without Kerberos
 
 	jvm     jvm
 	fixture Fixture
@@ -67,6 +71,9 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{Dir: dir, ConfDir: filepath.Join(dir, "conf")}
+	if opts.Kerberos != "" {
+		c.KDC = &KDC{Dir: filepath.Join(dir, "kdc")}
+	}
 	c.connect(path, opts.Benchmark)
 	c.servers = &servers{cluster: c, opts: opts}
 	if err := c.start(ctx, opts); err != nil {
@@ -85,12 +92,15 @@ func (c *Cluster) start(ctx context.Context, opts Options) (err error) {
 	if err := c.configure(opts); err != nil {
 		return err
 	}
-	return c.servers.start(ctx)
+	if err := c.servers.start(ctx); err != nil {
+		return err
+	}
+	return c.grant(ctx)
 }
 
 // connect sets up what starting a cluster and attaching to one have in common.
 func (c *Cluster) connect(path classpath, fullJIT bool) {
-	c.jvm = jvm{path: path.behind(c.ConfDir), tempDir: filepath.Join(c.Dir, "tmp"), fullJIT: fullJIT}
+	c.jvm = jvm{path: path.behind(c.ConfDir), tempDir: filepath.Join(c.Dir, "tmp"), fullJIT: fullJIT}.as(c.KDC, HBaseUser)
 	c.fixture.cluster = c
 	c.control.socket = filepath.Join(c.Dir, "control")
 }

@@ -27,11 +27,11 @@ type property struct {
 
 // configure chooses the cluster's addresses and writes its ConfDir.
 func (c *Cluster) configure(opts Options) error {
-	ports, err := freePorts(3 + opts.RegionServers)
+	ports, err := freePorts(4 + opts.RegionServers)
 	if err != nil {
 		return err
 	}
-	zkPort, masterPort, hdfsPort, serverPorts := ports[0], ports[1], ports[2], ports[3:]
+	zkPort, masterPort, hdfsPort, kdcPort, serverPorts := ports[0], ports[1], ports[2], ports[3], ports[4:]
 	c.ZK = "localhost:" + zkPort
 	c.Key = c.ZK + ":/hbase"
 	for _, port := range serverPorts {
@@ -76,6 +76,10 @@ func (c *Cluster) configure(opts Options) error {
 		hbase["hbase.rootdir"] = c.HDFS + "/hbase"
 		hbase["hbase.cluster.distributed"] = "true"
 		hdfs = hdfsSite()
+	}
+	if c.KDC != nil {
+		c.KDC.Address = loopback + ":" + kdcPort
+		c.secure(opts.Kerberos, core, hdfs, hbase)
 	}
 	if !opts.Benchmark {
 		maps.Copy(hbase, quickSite())

@@ -14,9 +14,10 @@ import (
 
 // jvm says how to start Java processes.
 type jvm struct {
-	path    classpath
-	tempDir string
-	fullJIT bool // else only the quick compiler, which halves the cost of a short run
+	path       classpath
+	tempDir    string
+	fullJIT    bool // else only the quick compiler, which halves the cost of a short run
+	flags, env []string
 }
 
 // command prepares to run class. The JVM halts when this process ends, however
@@ -41,9 +42,9 @@ func (j jvm) command(ctx context.Context, flags []string, class string, args ...
 		common = append(common, "-XX:TieredStopAtLevel=1")
 	}
 	launcher := []string{"Launcher", fmt.Sprint(os.Getpid()), class}
-	cmd := exec.CommandContext(ctx, "java", slices.Concat(common, flags, launcher, args)...)
-	cmd.Env = append(os.Environ(), "LC_ALL=C.UTF-8")      // for arguments and file names beyond ASCII
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for the parent to handle
+	cmd := exec.CommandContext(ctx, "java", slices.Concat(common, j.flags, flags, launcher, args)...)
+	cmd.Env = slices.Concat(os.Environ(), j.env, []string{"LC_ALL=C.UTF-8"}) // for arguments and file names beyond ASCII
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}                    // Ctrl-C is for the parent to handle
 	return cmd
 }
 

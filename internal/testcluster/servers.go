@@ -37,6 +37,9 @@ type servers struct {
 
 func (s *servers) start(ctx context.Context) error {
 	const ready = "Master has completed initialization"
+	if err := s.startKDC(ctx); err != nil {
+		return err
+	}
 	if s.opts.Standalone {
 		return s.run(ctx, ready, s.dataFlags(), master, "start")
 	}
@@ -72,7 +75,12 @@ func (s *servers) startHDFS(ctx context.Context) error {
 		return format.failure(errors.New("cannot format HDFS"))
 	}
 	nodes, ctx := errgroup.WithContext(ctx)
-	nodes.Go(func() error { return s.run(ctx, "NameNode RPC up", smallFlags(), nameNode) })
+	nodes.Go(func() error {
+		if err := s.run(ctx, "NameNode RPC up", smallFlags(), nameNode); err != nil {
+			return err
+		}
+		return s.cluster.makeHomes(ctx)
+	})
 	nodes.Go(func() error { return s.run(ctx, "Successfully sent block report", smallFlags(), dataNode) })
 	return nodes.Wait()
 }
