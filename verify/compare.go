@@ -2,12 +2,11 @@
 // that does not, and checks that what a job wrote can be read back.
 //
 // [Comparison] is the core: it merges two sorted streams of cells. [Run] drives
-// it over two whole tables, and [Copy] over a job's digests and its target.
+// it over two whole tables, and [Write] over a job's digests and its target.
 package verify
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 
@@ -59,7 +58,23 @@ type Row struct {
 	Key   []byte
 	Kind  Kind
 	Cells Tally
+	// Outcome says what [Run] made of the row after that.
+	Outcome Outcome
 }
+
+// Outcome is what became of a row that differs.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Found      Outcome = iota // nothing more was done
+	Changing                  // it differed in another way at each reading
+	Repaired                  // it is equal now
+	Unrepaired                // it still differs after the repair
+)
+
+// String returns the outcome's name in the output.
+func (o Outcome) String() string { return [...]string{"", "changing", "repaired", "unrepaired"}[o] }
 
 // Comparison says how to compare, and whom to tell. What its functions receive
 // is lent until they return, and an error of theirs ends the comparison.
@@ -71,50 +86,67 @@ type Comparison struct {
 	OnCell func(kind Kind, source, target cell.Cell) error
 	// OnRow, if set, receives each row that differs, after its cells.
 	OnRow func(Row) error
+	// OnEqualRow, if set, receives each other row, with its number of cells.
+	OnEqualRow func(key []byte, cells int64) error
+
+	// excused, if set, sees each differing cell first, and says that it does not count.
+	excused func(kind Kind, c cell.Cell) bool
 }
 
 // Compare reads both sides at once, to their ends. It holds one batch of each,
 // however large a row is. With an error, the counts cover the rows that ended.
 func (c Comparison) Compare(ctx context.Context, source, target Reader) (Counts, error) {
-	m := merge{Comparison: c}
-	err := m.run(ctx, source, target)
+	m := merge{Comparison: c, target: newCursor(ctx, target)}
+	m.target.start()
+	defer m.target.close()
+	err := source(ctx, m.add)
+	if err == nil {
+		err = m.finish()
+	}
 	return m.counts, err
 }
 
-// merge is one run of a Comparison.
+// merge is one run of a Comparison. It is given the source's batches, and pulls the target's.
 type merge struct {
 	Comparison
+	target *cursor
 	counts Counts
 	row    Row // under way; its key is empty before the first
-	// equalBytes is the size of the cells that matched so far.
-	equalBytes int64
+	// position is the size of the cells that have been passed.
+	position int64
 }
 
-func (m *merge) run(ctx context.Context, readSource, readTarget Reader) error {
-	source, target := openCursor(ctx, readSource), openCursor(ctx, readTarget)
-	defer source.close()
-	defer target.close()
-	for {
-		// Both are released before either is awaited, so that they fill together.
-		source.release()
-		target.release()
-		if err := cmp.Or(source.fill(), target.fill()); err != nil {
+func (m *merge) add(batch cell.Batch) error {
+	for source := batch.Cells; len(source) > 0; {
+		if err := m.target.fill(); err != nil {
 			return err
 		}
-		if len(source.cells) == 0 && len(target.cells) == 0 {
+		if err := m.step(&source, &m.target.cells); err != nil {
+			return err
+		}
+		m.target.release()
+	}
+	return nil
+}
+
+// finish takes in what the target has after the source's last cell.
+func (m *merge) finish() error {
+	for {
+		if err := m.target.fill(); err != nil {
+			return err
+		}
+		if len(m.target.cells) == 0 {
 			return m.endRow()
 		}
-		if err := m.step(&source.cells, &target.cells); err != nil {
+		if err := m.differ(Extra, nil, take(&m.target.cells)); err != nil {
 			return err
 		}
+		m.target.release()
 	}
 }
 
-// step takes cells off the two blocks, of which an empty one has ended for good.
+// step takes cells off the two blocks. The target's is empty only at its end.
 func (m *merge) step(source, target *cell.Block) error {
-	if len(*source) == 0 {
-		return m.differ(Extra, nil, take(target))
-	}
 	if len(*target) == 0 {
 		return m.differ(Missing, take(source), nil)
 	}
@@ -173,7 +205,7 @@ func (m *merge) match(cells cell.Block) error {
 			}
 		}
 		m.row.Cells.Equal++
-		m.equalBytes += int64(len(c))
+		m.position += int64(len(c))
 	}
 	return nil
 }
@@ -182,6 +214,9 @@ func (m *merge) differ(kind Kind, source, target cell.Cell) error {
 	present := source
 	if kind == Extra {
 		present = target
+	}
+	if m.position += int64(len(present)); m.excused != nil && m.excused(kind, present) {
+		return nil
 	}
 	if row := present.Row(); !bytes.Equal(row, m.row.Key) {
 		if err := m.startRow(row); err != nil {
@@ -208,8 +243,10 @@ func (m *merge) endRow() error {
 	cells := &m.row.Cells
 	m.counts.Cells.Add(*cells)
 	if cells.Differences() == 0 {
-		m.counts.Rows.Equal += min(cells.Equal, 1)
-		return nil
+		if m.counts.Rows.Equal += min(cells.Equal, 1); cells.Equal == 0 || m.OnEqualRow == nil {
+			return nil
+		}
+		return m.OnEqualRow(m.row.Key, cells.Equal)
 	}
 	m.row.Kind = cells.kindOfRow()
 	m.counts.Rows.count(m.row.Kind)
