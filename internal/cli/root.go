@@ -90,6 +90,7 @@ Exit codes: 0 done; 1 failed; 2 wrong usage; 3 done, with rejected input;
 		newCompleteBulkLoad(a),
 		newWALPlayer(a),
 		newExportSnapshot(a),
+		newHashTable(a),
 		newTables(a),
 		newHFile(a),
 	)

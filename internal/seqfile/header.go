@@ -1,4 +1,5 @@
-// Package seqfile reads and writes the Hadoop SequenceFiles of HBase's Export.
+// Package seqfile reads and writes the Hadoop SequenceFiles of HBase's Export
+// and HashTable.
 //
 //	File:   header, then records or blocks
 //	Header: "SEQ" 6, key class, value class, compressed, in blocks, [codec class], metadata, sync
@@ -78,7 +79,7 @@ func (h *header) read(in *input) error {
 		return errors.New("it is not a SequenceFile")
 	}
 	if got := start[len(Magic)]; got != version {
-		return fmt.Errorf("it is a SequenceFile of version %d; Export writes version %d", got, version)
+		return fmt.Errorf("it is a SequenceFile of version %d; Hadoop writes version %d", got, version)
 	}
 	if h.keyClass, err = readText(in); err != nil {
 		return err
@@ -129,12 +130,17 @@ func readText(in *input) (string, error) {
 
 // readExportHeader reads a header and refuses one that Export did not write.
 func readExportHeader(in *input) (*header, error) {
+	return readHeader(in, valueClass, "an export of a table")
+}
+
+// readHeader reads a header and refuses other classes. what names the file that is wanted.
+func readHeader(in *input, valueClass, what string) (*header, error) {
 	h := &header{}
 	if err := h.read(in); err != nil {
 		return nil, fmt.Errorf("in the header: %w", err)
 	}
 	if h.keyClass != keyClass || h.valueClass != valueClass {
-		return nil, fmt.Errorf("it is a SequenceFile of %.200q and %.200q, not an export of a table", h.keyClass, h.valueClass)
+		return nil, fmt.Errorf("it is a SequenceFile of %.200q and %.200q, not %s", h.keyClass, h.valueClass, what)
 	}
 	return h, nil
 }

@@ -56,7 +56,7 @@ func readRows(r *records, skipFirst bool, end int64, emit cell.Emit) error {
 		if err == io.EOF { //nolint:errorlint // only the bare value is a clean end
 			return out.Flush()
 		}
-		if err == nil && (len(key) < 4 || int64(binary.BigEndian.Uint32(key)) != int64(len(key)-4)) {
+		if err == nil && !isSized(key) {
 			err = damaged("a key's length is wrong")
 		}
 		if err != nil {
@@ -82,6 +82,11 @@ func readRows(r *records, skipFirst bool, end int64, emit cell.Emit) error {
 			return err
 		}
 	}
+}
+
+// isSized reports whether b is an ImmutableBytesWritable: a length and that many bytes.
+func isSized(b []byte) bool {
+	return len(b) >= 4 && int64(binary.BigEndian.Uint32(b)) == int64(len(b)-4)
 }
 
 func (r *records) locate(err error) error { return fmt.Errorf("at byte %d: %w", r.at, err) }

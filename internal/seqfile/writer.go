@@ -20,7 +20,7 @@ type Writer struct {
 	header
 	dst     io.Writer
 	out     []byte // not yet written
-	written bool
+	written int64
 
 	buffers [bufferCount][]byte
 	records int // since the last mark
@@ -30,6 +30,10 @@ type Writer struct {
 
 // NewWriter returns a Writer. Nothing reaches dst before Write or Close.
 func NewWriter(dst io.Writer, compression Compression) *Writer {
+	return newWriter(dst, compression, valueClass)
+}
+
+func newWriter(dst io.Writer, compression Compression, valueClass string) *Writer {
 	w := &Writer{dst: dst, header: header{Compression: compression, keyClass: keyClass, valueClass: valueClass}}
 	rand.Read(w.mark[copy(w.mark[:], markEscape):])
 	w.out = w.appendHeader(nil)
@@ -56,10 +60,16 @@ func (w *Writer) Write(batch cell.Batch) error {
 }
 
 func (w *Writer) add(row, result []byte) error {
+	var length [binary.MaxVarintLen64]byte
+	return w.addRecord(row, binary.AppendUvarint(length[:0], uint64(len(result))), result)
+}
+
+// addRecord adds a record whose value is prefix and then value.
+func (w *Writer) addRecord(row, prefix, value []byte) error {
 	b := &w.buffers
 	valueAt := len(b[values])
 	b[keys] = append(binary.BigEndian.AppendUint32(b[keys], uint32(len(row))), row...)
-	b[values] = append(binary.AppendUvarint(b[values], uint64(len(result))), result...)
+	b[values] = append(append(b[values], prefix...), value...)
 	if w.inBlocks() {
 		b[keyLengths] = codec.AppendVint(b[keyLengths], int64(4+len(row)))
 		b[valueLengths] = codec.AppendVint(b[valueLengths], int64(len(b[values])-valueAt))
@@ -75,7 +85,7 @@ func (w *Writer) add(row, result []byte) error {
 
 // endRecord moves the one buffered key and value to the output.
 func (w *Writer) endRecord() (err error) {
-	if w.records == 0 && w.written {
+	if w.records == 0 && w.written > 0 {
 		w.out = append(w.out, w.mark[:]...)
 	}
 	key, at := w.buffers[keys], len(w.out)
@@ -107,7 +117,7 @@ func (w *Writer) flush() error {
 		}
 	}
 	_, err := w.dst.Write(w.out)
-	w.out, w.records, w.written = w.out[:0], 0, true
+	w.out, w.records, w.written = w.out[:0], 0, w.written+int64(len(w.out))
 	return err
 }
 
