@@ -3,9 +3,6 @@ package cli
 import (
 	"fmt"
 	"math"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -37,23 +34,11 @@ func walkThroughRecovery(t *testing.T, c *testcluster.Cluster) {
 	write(testcluster.DeleteFamily, "", "eu-1", "eu-2", "eu-3")
 	write(testcluster.Put, "since", "us-1")
 
-	page, err := os.ReadFile("../../docs/recovery.md")
-	must(t, err)
-	binary, err := buildBinary()
-	must(t, err)
 	bad := int64(math.MaxInt64)
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(page, -1) {
-		shell := exec.CommandContext(t.Context(), "bash", "-euo", "pipefail", "-c", string(block[1]))
-		shell.Env = []string{
-			"PATH=" + filepath.Dir(binary) + ":" + os.Getenv("PATH"), "HBASE_CONF_DIR=" + c.ConfDir, "AWS_EC2_METADATA_DISABLED=true",
-			"LOGS=" + allLogs, "SINCE=" + since, fmt.Sprint("BAD=", bad),
-		}
-		output, err := shell.CombinedOutput()
-		if err != nil {
-			t.Fatalf("%s: %v\n%s", block[1], err, output)
-		}
-		for _, match := range regexp.MustCompile(`"table":"shop:orders","write_time":(\d+)}`).FindAllSubmatch(output, -1) {
-			writeTime, err := strconv.ParseInt(string(match[1]), 10, 64)
+	for _, script := range scriptsOf(t, "recovery.md") {
+		output := runScript(t, c, script, "LOGS="+allLogs, "SINCE="+since, fmt.Sprint("BAD=", bad))
+		for _, match := range regexp.MustCompile(`"table":"shop:orders","write_time":(\d+)}`).FindAllStringSubmatch(output, -1) {
+			writeTime, err := strconv.ParseInt(match[1], 10, 64)
 			must(t, err)
 			bad = min(bad, writeTime)
 		}
