@@ -37,6 +37,7 @@ type Client struct {
 
 	replyBuffers sync.Pool // of *replyBuffers
 	multis       sync.Pool // of *multi
+	gates        sync.Map  // of *gate, by server
 }
 
 // Connect reaches the cluster that config describes, or fails within ten
@@ -64,6 +65,9 @@ func Connect(ctx context.Context, config *conf.Config, log *slog.Logger) (*Clien
 		config: config, registry: newRegistry(config), log: log,
 		pool:    rpc.NewPool(conf.HadoopUser(), time.Duration(timeout)*time.Millisecond),
 		retries: int(retries), pause: time.Duration(max(pause, 1)) * time.Millisecond,
+	}
+	if err := c.chooseCompression(); err != nil {
+		return nil, err
 	}
 	if err := c.greet(ctx); err != nil {
 		c.Close()

@@ -33,7 +33,7 @@ func (c *Client) Get(ctx context.Context, scan Scan, keys [][]byte, found func(i
 	if err != nil {
 		return err
 	}
-	g := &getter{client: c, scan: &scan, suffix: suffix, keys: keys, answered: make([]bool, len(keys)), pending: make([]int, len(keys))}
+	g := &getter{client: c, scan: &scan, suffix: suffix, perCall: getsPerCall, keys: keys, answered: make([]bool, len(keys)), pending: make([]int, len(keys))}
 	for i, key := range keys {
 		if len(key) == 0 || len(key) > cell.MaxRowLength {
 			return fmt.Errorf("get from %s: a row key has %d bytes; it must have 1 to %d", scan.Table, len(key), cell.MaxRowLength)
@@ -42,6 +42,7 @@ func (c *Client) Get(ctx context.Context, scan Scan, keys [][]byte, found func(i
 	}
 	for budget := (retry{client: c}); len(g.pending) > 0; {
 		before := len(g.pending)
+		g.perCall = min(g.perCall, budget.shrink(getsPerCall))
 		failure, err := g.round(ctx, found)
 		if err != nil {
 			return err
@@ -82,6 +83,7 @@ type getter struct {
 	keys     [][]byte
 	answered []bool
 	pending  []int // indexes of keys
+	perCall  int
 }
 
 // getFailure is why the key at index has no answer yet.
@@ -108,9 +110,15 @@ func (g *getter) round(ctx context.Context, found func(int, cell.Block) error) (
 		}
 		defer g.client.replyBuffers.Put(call.buffers)
 		running.Go(func() {
-			call.reply, call.err = g.client.pool.Do(ctx, rpc.Call{
-				Address: call.server, Service: rpc.ClientService, Method: "Multi", Request: g.encode(call), Buffer: &call.buffers[0],
+			err := g.client.throughGate(ctx, call.server, func() error {
+				call.reply, call.err = g.client.pool.Do(ctx, rpc.Call{
+					Address: call.server, Service: rpc.ClientService, Method: "Multi", Request: g.encode(call), Buffer: &call.buffers[0],
+				})
+				return cmp.Or(call.err, pushbackInMulti(call.server, call.reply.Message))
 			})
+			if ctx.Err() != nil { // the call may not have been made
+				call.err = err
+			}
 		})
 	}
 	running.Wait()
@@ -151,7 +159,7 @@ func (g *getter) plan(ctx context.Context, failure *getFailure) (calls []*getCal
 		if at < 0 && len(calls) < getServers {
 			at, calls = len(calls), append(calls, &getCall{server: region.Server})
 		}
-		if at < 0 || calls[at].count == getsPerCall {
+		if at < 0 || calls[at].count == g.perCall {
 			continue
 		}
 		call := calls[at]

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sort"
 	"sync"
-	"sync/atomic"
 
 	"github.com/tsuna/gohbase/pb"
 	"google.golang.org/protobuf/proto"
@@ -21,8 +20,6 @@ import (
 type location struct {
 	Region
 	table schema.TableName
-	// busyUntil is the time, in Unix nanoseconds, before which nobody writes to it.
-	busyUntil atomic.Int64
 }
 
 func (l *location) specifier() *pb.RegionSpecifier {
@@ -139,8 +136,16 @@ func (c *Client) noteFailure(region *location, failure error) {
 	}
 }
 
-// callRegion makes one call to a region's server.
-func (c *Client) callRegion(ctx context.Context, region *location, call rpc.Call, request, response proto.Message) ([]byte, error) {
+// callRegion makes one call to a region's server, when that is ready for it.
+func (c *Client) callRegion(ctx context.Context, region *location, call rpc.Call, request, response proto.Message) (cells []byte, _ error) {
+	err := c.throughGate(ctx, region.Server, func() (err error) {
+		cells, err = c.callRegionNow(ctx, region, call, request, response)
+		return err
+	})
+	return cells, err
+}
+
+func (c *Client) callRegionNow(ctx context.Context, region *location, call rpc.Call, request, response proto.Message) ([]byte, error) {
 	call.Address, call.Service = region.Server, rpc.ClientService
 	cells, err := c.pool.Invoke(ctx, call, request, response)
 	if err != nil && ctx.Err() == nil {

@@ -41,6 +41,9 @@ type retry struct {
 	failures, doubts int
 	since            time.Time
 	last             error
+
+	turnedAway      int
+	turnedAwaySince time.Time
 }
 
 func (r *retry) reset() { *r = retry{client: r.client} }
@@ -70,6 +73,9 @@ func (r *retry) charge(ctx context.Context, failure error) (time.Duration, error
 		}
 		return 0, r.interrupted(ctx)
 	}
+	if kind := rpc.PushbackOf(failure); kind != rpc.NoPushback {
+		return r.chargePushback(kind, failure)
+	}
 	if r.failures++; r.failures == 1 {
 		r.since = time.Now()
 	}
@@ -88,7 +94,7 @@ func (r *retry) charge(ctx context.Context, failure error) (time.Duration, error
 		return 0, nil // a move or a stale connection needs no pause
 	}
 	pause := r.client.pause * min(1<<min(max(r.failures-2, 0), 16), time.Duration(maxBackoff))
-	return max(pause-rand.N(pause/4+1), min(rpc.RequestedWait(failure), time.Minute)), nil
+	return pause - rand.N(pause/4+1), nil
 }
 
 func (r *retry) interrupted(ctx context.Context) error {

@@ -2,6 +2,7 @@ package hbase
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -40,7 +41,15 @@ type Scan struct {
 	Filter *Filter
 	// Authorizations are the visibility labels to read with; nil is the user's own.
 	Authorizations []string
+	CallSize       CallSize
 }
+
+// CallSize makes calls smaller than usual, which spreads a slow job's load
+// evenly. Zero is no bound.
+type CallSize struct{ Rows, Bytes int64 }
+
+func (s CallSize) rows(usual int64) int  { return int(min(cmp.Or(s.Rows, usual), usual)) }
+func (s CallSize) bytes(usual int64) int { return int(min(cmp.Or(s.Bytes, usual), usual)) }
 
 // ScanStats says what a scan cost.
 type ScanStats struct {
@@ -56,6 +65,7 @@ func (c *Client) Scan(ctx context.Context, scan Scan, emit cell.Emit) (ScanStats
 		return ScanStats{}, err
 	}
 	s := &scanner{client: c, table: scan.Table, message: message, stop: scan.Rows.Stop, budget: retry{client: c}}
+	s.replyRows = uint32(scan.CallSize.rows(math.MaxInt32))
 	s.rows = rowAssembler{emit: emit, from: bytes.Clone(scan.Rows.Start)}
 	for {
 		done, failure := s.readRegion(ctx)
@@ -83,7 +93,7 @@ func (s *Scan) message() (*pb2.Scan, error) {
 		Filter:         s.Filter.Proto(),
 		TimeRange:      &pb.TimeRange{From: new(uint64(s.Time.Start)), To: new(uint64(s.Time.Limit()))},
 		MaxVersions:    new(uint32(math.MaxInt32)),
-		MaxResultSize:  new(uint64(replySize)),
+		MaxResultSize:  new(uint64(s.CallSize.bytes(replySize))),
 		CacheBlocks:    new(false),
 		// Loading families on demand can return a row's cells out of order.
 		LoadFamiliesOnDemand: new(false),
@@ -126,14 +136,15 @@ func groupColumns(columns []schema.Column) []*pb.Column {
 
 // scanner is one run of a Scan.
 type scanner struct {
-	client  *Client
-	table   schema.TableName
-	message *pb2.Scan
-	stop    []byte
-	rows    rowAssembler
-	budget  retry
-	stats   ScanStats
-	emitErr error
+	client    *Client
+	table     schema.TableName
+	message   *pb2.Scan
+	stop      []byte
+	replyRows uint32
+	rows      rowAssembler
+	budget    retry
+	stats     ScanStats
+	emitErr   error
 }
 
 // readRegion opens a scanner where the last one ended, and reads to the end of
@@ -145,7 +156,7 @@ func (s *scanner) readRegion(ctx context.Context) (done bool, failure error) {
 		return false, err
 	}
 	s.message.StartRow, s.message.IncludeStartRow = bytes.Clone(start), &included
-	remote := s.client.openScanner(ctx, region, s.message)
+	remote := s.client.openScanner(ctx, region, s.message, s.replyRows)
 	defer func() { s.stats.Calls += remote.close() }()
 
 	for reply := range remote.replies {

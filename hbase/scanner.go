@@ -3,7 +3,6 @@ package hbase
 import (
 	"context"
 	"fmt"
-	"math"
 	"sync"
 	"time"
 
@@ -22,11 +21,12 @@ type remoteScanner struct {
 	// err is that failure. It may be read once replies is closed.
 	err error
 
-	client   *Client
-	region   *location
-	cancel   context.CancelFunc
-	finished sync.WaitGroup
-	buffers  *replyBuffers
+	client    *Client
+	region    *location
+	cancel    context.CancelFunc
+	finished  sync.WaitGroup
+	buffers   *replyBuffers
+	replyRows uint32
 
 	id       *uint64 // nil unless the scanner is open on the server
 	sequence uint64
@@ -45,9 +45,9 @@ type scanReply struct {
 	scanEnds   bool // no later region has anything either
 }
 
-func (c *Client) openScanner(ctx context.Context, region *location, scan *pb2.Scan) *remoteScanner {
+func (c *Client) openScanner(ctx context.Context, region *location, scan *pb2.Scan, replyRows uint32) *remoteScanner {
 	ctx, cancel := context.WithCancel(ctx)
-	r := &remoteScanner{client: c, region: region, replies: make(chan scanReply), cancel: cancel}
+	r := &remoteScanner{client: c, region: region, replies: make(chan scanReply), cancel: cancel, replyRows: replyRows}
 	if r.buffers, _ = c.replyBuffers.Get().(*replyBuffers); r.buffers == nil {
 		r.buffers = new(replyBuffers)
 	}
@@ -82,7 +82,7 @@ func (r *remoteScanner) fetch(ctx context.Context, scan *pb2.Scan) error {
 }
 
 func (r *remoteScanner) next(ctx context.Context, request *pb2.ScanRequest, buffer *[]byte) (scanReply, error) {
-	request.NumberOfRows = new(uint32(math.MaxInt32))
+	request.NumberOfRows = &r.replyRows
 	request.HandlesPartials, request.HandlesHeartbeats = new(true), new(true)
 	var response pb.ScanResponse
 	cells, err := r.call(ctx, request, &response, buffer)
@@ -117,9 +117,13 @@ func (r *remoteScanner) next(ctx context.Context, request *pb2.ScanRequest, buff
 func (r *remoteScanner) call(ctx context.Context, request *pb2.ScanRequest, response *pb.ScanResponse, buffer *[]byte) ([]byte, error) {
 	request.NextCallSeq = new(r.sequence)
 	r.sequence++
+	send := r.client.callRegion
+	if request.GetRenew() { // it costs no quota, and cannot wait
+		send = r.client.callRegionNow
+	}
 	for budget := (retry{client: r.client}); ; {
 		r.calls++
-		cells, failure := r.client.callRegion(ctx, r.region, rpc.Call{Method: "Scan", Buffer: buffer}, request, response)
+		cells, failure := send(ctx, r.region, rpc.Call{Method: "Scan", Buffer: buffer}, request, response)
 		if failure == nil || rpc.Classify(failure) != rpc.Wait {
 			return cells, failure
 		}

@@ -1,17 +1,16 @@
 package hbase
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/tsuna/gohbase/pb"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/rpc"
-	"github.com/hbmr/hbmr/internal/wait"
 	"github.com/hbmr/hbmr/schema"
 )
 
@@ -46,7 +45,8 @@ type WriteOptions struct {
 	Durability Durability
 	// Origin is the id of a cluster that has these cells already, so that
 	// replication does not send them there.
-	Origin string
+	Origin   string
+	CallSize CallSize
 }
 
 // Writer stores cells as they are: timestamps, markers and tags. Each is
@@ -58,6 +58,8 @@ type Writer struct {
 	client *Client
 	table  schema.TableName
 	suffix []byte // the encoded fields that all mutations share
+	// A call is sent at either of these.
+	callBytes, callActions int
 
 	ctx    context.Context // ends at the first failure
 	cancel context.CancelFunc
@@ -75,6 +77,7 @@ func (c *Client) NewWriter(ctx context.Context, table schema.TableName, options 
 		return nil, err
 	}
 	w := &Writer{client: c, table: table, suffix: suffix, filling: map[*location]*multi{}}
+	w.callBytes, w.callActions = options.CallSize.bytes(callSize), options.CallSize.rows(callActions)
 	ctx, w.cancel = context.WithCancel(ctx)
 	w.calls, w.ctx = errgroup.WithContext(ctx)
 	w.calls.SetLimit(callsPerWriter)
@@ -92,7 +95,7 @@ func (w *Writer) Write(cells cell.Block) error {
 		}
 		w.current.addRow(row)
 		w.buffered += len(row)
-		if len(w.current.cells) >= callSize || len(w.current.actions) >= callActions {
+		if len(w.current.cells) >= w.callBytes || len(w.current.actions) >= w.callActions {
 			w.send(w.current)
 		} else if w.buffered >= maxBuffered {
 			w.sendAll()
@@ -147,9 +150,11 @@ func (w *Writer) send(m *multi) {
 // deliver sends m, and then whatever of it was not acknowledged, to wherever
 // its rows are by then.
 func (w *Writer) deliver(m *multi) error {
+	limit := len(m.actions)
 	for budget := (retry{client: w.client}); ; {
 		before := len(m.actions)
-		failure := w.try(m)
+		limit = min(limit, budget.shrink(before))
+		failure := w.try(m, limit)
 		if len(m.actions) == 0 {
 			w.client.multis.Put(m)
 			return nil
@@ -160,21 +165,15 @@ func (w *Writer) deliver(m *multi) error {
 		if failure == nil {
 			continue
 		}
-		pause, err := budget.charge(w.ctx, failure)
-		if err == nil && rpc.Classify(failure) == rpc.Wait {
-			m.region.busyUntil.Store(time.Now().Add(pause).UnixNano())
-		} else if err == nil {
-			err = wait.Sleep(w.ctx, pause)
-		}
-		if err != nil {
+		if err := budget.wait(w.ctx, failure); err != nil {
 			return w.failure(m.cells.First().Row(), err)
 		}
 	}
 }
 
 // try makes one call with those of m's actions that lie in its first row's
-// region, and removes the acknowledged ones from m.
-func (w *Writer) try(m *multi) error {
+// region, or about limit of them, and removes the acknowledged ones from m.
+func (w *Writer) try(m *multi, limit int) error {
 	region, err := w.client.locate(w.ctx, w.table, m.cells.First().Row())
 	if err != nil {
 		return err
@@ -184,18 +183,23 @@ func (w *Writer) try(m *multi) error {
 		m.region, count = region, m.moveToFront(region.Rows)
 		m.straddles = count < len(m.actions)
 	}
-	if err := wait.Sleep(w.ctx, time.Until(time.Unix(0, region.busyUntil.Load()))); err != nil {
-		return err
+	for limit < count && bytes.Equal(m.row(m.actions[limit-1]), m.row(m.actions[limit])) {
+		limit++ // a row stays in one call
 	}
-	reply, failure := w.client.pool.Do(w.ctx, rpc.Call{
-		Address: region.Server, Service: rpc.ClientService, Method: "Multi",
-		Request: m.encode(count, w.suffix), Cells: m.cells[:m.actions[count-1].end], Buffer: &m.reply,
-	})
-	if failure == nil {
-		if failure = m.acknowledge(reply.Message, count); failure != nil {
-			failure = fmt.Errorf("server %s: %w", region.Server, failure)
+	count = min(count, limit)
+	failure := w.client.throughGate(w.ctx, region.Server, func() error {
+		reply, err := w.client.pool.Do(w.ctx, rpc.Call{
+			Address: region.Server, Service: rpc.ClientService, Method: "Multi",
+			Request: m.encode(count, w.suffix), Cells: m.cells[:m.actions[count-1].end], Buffer: &m.reply,
+		})
+		if err != nil {
+			return err
 		}
-	}
+		if err := m.acknowledge(reply.Message, count); err != nil {
+			return fmt.Errorf("server %s: %w", region.Server, err)
+		}
+		return nil
+	})
 	if failure != nil {
 		w.client.noteFailure(region, failure)
 	}

@@ -1,7 +1,9 @@
 package mapreduce
 
 import (
+	"cmp"
 	"context"
+	"io"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -142,4 +144,29 @@ func (r Rate) cut(cells cell.Block) (first, rest cell.Block) {
 		_, rest = rest.CutRow()
 	}
 	return cells[:len(cells)-len(rest)], rest
+}
+
+// Part returns a task for one of the splits that a mapper has joined into t's.
+// It shares t's counters and rate.
+func (t *Task) Part(index int, split Split) *Task {
+	return &Task{Index: index, Attempt: t.Attempt, Split: split, Counters: t.Counters, pacing: t.pacing}
+}
+
+// Reader returns in, held to a rate in bytes.
+func (t *Throttle) Reader(ctx context.Context, in io.Reader) io.Reader {
+	if t == nil {
+		return in
+	}
+	return throttledReader{ctx, t, in}
+}
+
+type throttledReader struct {
+	ctx      context.Context
+	throttle *Throttle
+	in       io.Reader
+}
+
+func (r throttledReader) Read(p []byte) (int, error) {
+	n, err := r.in.Read(p)
+	return n, cmp.Or(r.throttle.Wait(r.ctx, 0, int64(n)), err)
 }

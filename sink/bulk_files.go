@@ -46,6 +46,8 @@ type LoadOptions struct {
 	RefuseCuts bool
 	// Parallel bounds the regions that load at once; 0 is the default.
 	Parallel int
+	// Rate bounds the bytes of files that are copied, cut or moved in a second.
+	Rate mapreduce.Rate
 	// DryRun checks the table, and changes nothing.
 	DryRun bool
 	Log    *slog.Logger
@@ -96,6 +98,7 @@ func (t Table) Load(ctx context.Context, files []HFile, options LoadOptions) err
 		return err
 	}
 	l := to.newLoader(s, maxSize)
+	l.throttle = mapreduce.NewThrottle(options.Rate)
 	if l.refuseCuts = options.RefuseCuts; options.Parallel > 0 {
 		l.parallel = options.Parallel
 	}

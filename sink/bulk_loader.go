@@ -15,6 +15,7 @@ import (
 	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/hfile"
 	"github.com/hbmr/hbmr/internal/wait"
+	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/storage"
 )
 
@@ -42,6 +43,8 @@ type loader struct {
 	parallel int
 	// refuseCuts makes a file that spans a border an error.
 	refuseCuts bool
+	// throttle counts each of a user's files once: as it is copied, cut or moved.
+	throttle *mapreduce.Throttle
 	// call is the staging folder's Load; tests make it fail.
 	call func(context.Context, hbase.Region, []hbase.StagedFile) error
 
@@ -103,6 +106,9 @@ func (l *loader) cut(ctx context.Context, p *piece, borders [][]byte) ([]*piece,
 	if l.refuseCuts {
 		return nil, fmt.Errorf("%s spans more than one region of %s, and cutting it was forbidden", p.origin.Path, l.Name)
 	}
+	if err := l.pace(ctx, p); err != nil {
+		return nil, err
+	}
 	options, err := l.hfileOptions(p.Family, time.Now())
 	if err != nil {
 		return nil, err
@@ -119,6 +125,17 @@ func (l *loader) cut(ctx context.Context, p *piece, borders [][]byte) ([]*piece,
 		p.origin.pieces.Add(int64(len(parts) - 1))
 	}
 	return parts, nil
+}
+
+// pace waits until the rate allows for those of the pieces that are a user's own files.
+func (l *loader) pace(ctx context.Context, pieces ...*piece) error {
+	var size int64
+	for _, p := range pieces {
+		if p.original {
+			size += p.origin.Size
+		}
+	}
+	return l.throttle.Wait(ctx, 0, size)
 }
 
 // place returns where a piece is between calls.
@@ -156,6 +173,9 @@ func (l *loader) offerAll(ctx context.Context, pieces []*piece, regions hbase.Re
 // offer makes one call. Whatever happens, no user's file stays in the staging
 // folder unless its state says so.
 func (l *loader) offer(ctx context.Context, region hbase.Region, pieces []*piece) (failure, err error) {
+	if err := l.pace(ctx, pieces...); err != nil {
+		return nil, err
+	}
 	files := make([]hbase.StagedFile, len(pieces))
 	for i, p := range pieces {
 		if err = context.Cause(ctx); err == nil && p.original {

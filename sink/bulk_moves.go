@@ -70,7 +70,7 @@ func (l *loader) copyIn(ctx context.Context, p *piece) error {
 	defer out.Abort()
 	in := file.Stream(0, file.Size())
 	defer in.Close()
-	if _, err := io.CopyBuffer(out, in, make([]byte, min(file.Size()+1, 1<<20))); err != nil {
+	if _, err := io.CopyBuffer(out, l.throttle.Reader(ctx, in), make([]byte, min(file.Size()+1, 1<<20))); err != nil {
 		return err
 	}
 	if err := out.Commit(); err != nil {

@@ -24,7 +24,9 @@ func (l *live) Prepare(ctx context.Context, input mapreduce.Traits) error {
 }
 
 func (l *live) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {
-	writer, err := l.Client.NewWriter(ctx, l.Name, l.Write)
+	options := l.Write
+	options.CallSize = hbase.CallSize(task.Portion())
+	writer, err := l.Client.NewWriter(ctx, l.Name, options)
 	if err != nil {
 		return nil, err
 	}

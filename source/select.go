@@ -131,8 +131,7 @@ func (s *selected) readInput(ctx context.Context, task *mapreduce.Task, emit cel
 		return s.input.Read(ctx, task, emit)
 	}
 	for index, split := range s.joined {
-		part := &mapreduce.Task{Index: index, Attempt: task.Attempt, Split: split, Counters: task.Counters}
-		if err := s.input.Read(ctx, part, emit); err != nil {
+		if err := s.input.Read(ctx, task.Part(index, split), emit); err != nil {
 			return err
 		}
 		task.SetProgress(float64(index+1) / float64(len(s.joined)))

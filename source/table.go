@@ -146,6 +146,7 @@ func (t *tableScan) Read(ctx context.Context, task *mapreduce.Task, emit cell.Em
 	scan := hbase.Scan{
 		Table: t.Name, Rows: task.Split.Keys, Columns: t.Columns, Time: t.Time,
 		Versions: t.Versions, Raw: t.Raw, Filter: t.Filter, Authorizations: t.Authorizations,
+		CallSize: hbase.CallSize(task.Portion()),
 	}
 	var span *cell.Range // from the first row that exists, which says more than an open end
 	stats, err := t.Client.Scan(ctx, scan, func(batch cell.Batch) error {

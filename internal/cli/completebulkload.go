@@ -50,6 +50,7 @@ After a failure, each file's state is printed.`,
 	flags.BoolVar(&c.byRegion, "loadTable", false, "DIR is a table's folder, with REGION/FAMILY/FILE; the table must exist")
 	flags.BoolVar(&c.load.DryRun, "dry-run", false, "check the files and the table, and load nothing")
 	numberFlag(flags, &c.load.Parallel, "parallel", "p", 1, "load `N` regions at once (default 64, and 10 per region server)")
+	rateFlag(flags, &c.load.Rate, "load at most `SIZE` of files a second")
 	allowFlag(flags, &c.allow)
 	a.acceptKeys(command, javaKeys{used: append(sink.HFileKeys(), tsvCreateKey, loadCopyKey, loadThreadsKey, loadNoCutsKey)})
 	return command
@@ -57,6 +58,9 @@ After a failure, each file's state is printed.`,
 
 func (c *completeBulkLoadCommand) run(ctx context.Context, a *app, folder, table string) (err error) {
 	options := completebulkload.Options{ByRegion: c.byRegion, Load: c.load, To: sink.Table{Create: sink.CreateNever, Allow: c.allow, Files: a.files}}
+	if c.load.Rate.Rows > 0 {
+		return refuseRateInRows()
+	}
 	if options.To.Name, err = tableArgument(table); err != nil {
 		return err
 	}

@@ -42,9 +42,10 @@ type conn struct {
 
 func (p *Pool) dial(ctx context.Context, address string, service Service) (*conn, error) {
 	header, err := proto.Marshal(&pb.ConnectionHeader{
-		UserInfo:            &pb.UserInformation{EffectiveUser: &p.user},
-		ServiceName:         new(string(service)),
-		CellBlockCodecClass: new(codecWithTags),
+		UserInfo:                 &pb.UserInformation{EffectiveUser: &p.user},
+		ServiceName:              new(string(service)),
+		CellBlockCodecClass:      new(codecWithTags),
+		CellBlockCompressorClass: p.Compression.class,
 		// A server treats a client that claims no version as an old one.
 		VersionInfo: &pb.VersionInfo{
 			Version: new("2.6.0"), VersionMajor: new(uint32(2)), VersionMinor: new(uint32(6)),
@@ -148,6 +149,7 @@ func (c *conn) parse(frame []byte) (Reply, error) {
 	if thrown := header.GetException(); thrown != nil {
 		exception := NewException(thrown.GetExceptionClassName(), thrown.GetStackTrace())
 		exception.doNotRetry, exception.refusal = thrown.GetDoNotRetry(), refused
+		exception.overloaded = saysOverloaded(thrown.ProtoReflect().GetUnknown())
 		return Reply{}, exception
 	}
 	message, m := protowire.ConsumeBytes(frame[n:])

@@ -15,6 +15,7 @@ type Exception struct {
 	Message string
 
 	doNotRetry bool
+	overloaded bool
 	refusal    bool // of the whole connection
 }
 
@@ -80,10 +81,12 @@ func Classify(err error) Remedy {
 	if exception.refusal {
 		return GiveUp
 	}
+	if PushbackOf(err) != NoPushback {
+		return Wait
+	}
 	// The class comes first, since several that we can recover from set do_not_retry.
 	switch strings.TrimSuffix(exception.Class, "Exception") {
-	case "CallQueueTooBig", "CallDropped", "RpcThrottling", "RegionTooBusy", "RegionOpening", "PleaseHold",
-		"VisibilityControllerNotReady", "MultiActionResultTooLarge", "RetryImmediately":
+	case "RegionOpening", "PleaseHold", "VisibilityControllerNotReady", "MultiActionResultTooLarge", "RetryImmediately":
 		return Wait
 	case "NotServingRegion", "RegionMoved", "WrongRegion", "RegionServerStopped", "RegionServerAborted",
 		"ServerNotRunningYet", "MasterNotRunning", "MasterStopped":

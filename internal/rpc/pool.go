@@ -60,7 +60,11 @@ type Pool struct {
 	Wrap func(net.Conn) net.Conn
 	// TLS, if set, returns new settings for a connection to host.
 	TLS func(host string) *tls.Config
+	// Compression must be set before the first call.
+	Compression Compression
 
+	packed   sync.Pool   // of *packedCall
+	unpacked atomic.Bool // some compressed reply has arrived
 	answered atomic.Bool // some call has succeeded
 	user     string
 	timeout  time.Duration
@@ -88,7 +92,7 @@ func (p *Pool) Do(ctx context.Context, call Call) (Reply, error) {
 	case <-ctx.Done():
 		return Reply{}, context.Cause(ctx)
 	}
-	reply, err := p.exchange(ctx, s, &call)
+	reply, err := p.exchangePacked(ctx, s, call)
 	if err != nil {
 		return Reply{}, fmt.Errorf("server %s: %w", call.Address, p.explainHangUp(ctx, call.Address, err))
 	}
