@@ -39,16 +39,7 @@ func (t *Tally) Add(other Tally) {
 	*t = Tally{t.Equal + other.Equal, t.Missing + other.Missing, t.Extra + other.Extra, t.Different + other.Different}
 }
 
-func (t *Tally) count(kind Kind) {
-	switch kind {
-	case Missing:
-		t.Missing++
-	case Extra:
-		t.Extra++
-	case Different:
-		t.Different++
-	}
-}
+func (t *Tally) of(kind Kind) *int64 { return [...]*int64{&t.Missing, &t.Extra, &t.Different}[kind] }
 
 // Counts is the outcome of a comparison.
 type Counts struct{ Rows, Cells Tally }
@@ -223,7 +214,7 @@ func (m *merge) differ(kind Kind, source, target cell.Cell) error {
 			return err
 		}
 	}
-	m.row.Cells.count(kind)
+	*m.row.Cells.of(kind)++
 	if m.OnCell == nil {
 		return nil
 	}
@@ -240,20 +231,15 @@ func (m *merge) startRow(key []byte) error {
 }
 
 func (m *merge) endRow() error {
-	cells := &m.row.Cells
-	m.counts.Cells.Add(*cells)
-	if cells.Differences() == 0 {
-		if m.counts.Rows.Equal += min(cells.Equal, 1); cells.Equal == 0 || m.OnEqualRow == nil {
-			return nil
-		}
+	cells := m.row.Cells
+	m.counts.add(cells, 1)
+	if differs := cells.Differences() > 0; differs && m.OnRow != nil {
+		m.row.Kind = cells.kindOfRow()
+		return m.OnRow(m.row)
+	} else if !differs && cells.Equal > 0 && m.OnEqualRow != nil {
 		return m.OnEqualRow(m.row.Key, cells.Equal)
 	}
-	m.row.Kind = cells.kindOfRow()
-	m.counts.Rows.count(m.row.Kind)
-	if m.OnRow == nil {
-		return nil
-	}
-	return m.OnRow(m.row)
+	return nil
 }
 
 // kindOfRow names the difference of a row that has these cells.

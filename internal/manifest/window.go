@@ -77,14 +77,15 @@ func CheckSeries(series []Link, allowed loss.Allowed) (err error) {
 func latestCovering(earlier []Link, m *Manifest) (latest Link, found bool) {
 	for _, link := range earlier {
 		e := link.Manifest
-		if e != nil && e.Table == m.Table && e.Selection.covers(m.Selection.Scope) && (!found || e.Window.Next >= latest.Manifest.Window.Next) {
+		if e != nil && e.Table == m.Table && e.Selection.Covers(m.Selection.Scope) && (!found || e.Window.Next >= latest.Manifest.Window.Next) {
 			latest, found = link, true
 		}
 	}
 	return latest, found
 }
 
-func (s Scope) covers(other Scope) bool {
+// Covers reports whether s is known to hold all of other.
+func (s Scope) Covers(other Scope) bool {
 	return (len(s.Rows) == 0 || slices.Equal(s.Rows, other.Rows)) &&
 		(len(s.Columns) == 0 || slices.Equal(s.Columns, other.Columns)) &&
 		(s.Filter == "" || s.Filter == other.Filter)

@@ -1,0 +1,95 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/manifest"
+	"github.com/hbmr/hbmr/internal/store"
+	"github.com/hbmr/hbmr/mapreduce"
+)
+
+// Restored is a series of exports, sorted, and read like the table that an
+// import of them would give. It must be closed.
+type Restored struct {
+	sorted *mapreduce.Gathered
+	traits mapreduce.Traits
+	now    time.Time
+}
+
+// Restore sorts the rows of the exports that selection can choose.
+func (e *Export) Restore(ctx context.Context, selection Selection, settings mapreduce.Settings) (*Restored, error) {
+	rows := Selection{Ranges: selection.Ranges, Sample: selection.Sample}
+	sorted, _, err := mapreduce.Gather(ctx, Select(e, rows), settings)
+	if err != nil {
+		return nil, err
+	}
+	r := &Restored{sorted: sorted, traits: e.traits, now: time.Now()}
+	r.traits.Order, r.traits.Once = mapreduce.Sorted, false
+	return r, nil
+}
+
+// Close frees the sort.
+func (r *Restored) Close() error { return r.sorted.Close() }
+
+// Cells returns a source of the selected cells, which can read any range of rows.
+func (r *Restored) Cells(selection Selection) mapreduce.Source {
+	visible := &restoredScan{Source: r.sorted.Part(nil, r.traits, mapreduce.Needs{}), Restored: r, selection: selection}
+	selection.Time = cell.TimeRange{}
+	return Select(visible, selection)
+}
+
+type restoredScan struct {
+	mapreduce.Source
+	*Restored
+	selection Selection
+}
+
+func (s *restoredScan) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
+	plan, err := s.Source.Plan(ctx, settings)
+	plan.Traits.Markers = s.selection.Raw
+	return plan, errors.Join(err, s.selection.checkRaw())
+}
+
+func (s *restoredScan) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) error {
+	view := store.NewView(s.traits.Schema, store.Query{Time: s.selection.Time, Raw: s.selection.Raw, Now: s.now.UnixMilli()})
+	var kept cell.Block
+	return s.Source.Read(ctx, task, func(batch cell.Batch) error {
+		kept = kept[:0]
+		for c := range batch.Cells.Cells() {
+			if view.Admit(c) {
+				kept = kept.AppendCell(c)
+			}
+		}
+		if len(kept) == 0 {
+			return nil
+		}
+		return emit(cell.Batch{Cells: kept, Partial: batch.Partial})
+	})
+}
+
+// Whole reports whether the manifests show that the exports hold all that
+// selection chooses of their table, so that a cell which they lack was not there.
+func (e *Export) Whole(selection Selection) bool {
+	return !slices.ContainsFunc(e.folders, func(f *exportFolder) bool { return f.manifest == nil || f.manifest.Columns != "" }) &&
+		slices.ContainsFunc(e.folders, func(f *exportFolder) bool { return f.holds(selection) })
+}
+
+func (f *exportFolder) holds(selection Selection) bool {
+	m := f.manifest
+	return len(f.files) == len(m.Files) && m.Selection.Covers(selection.Scope()) && keepsVersions(m, selection) &&
+		m.Window.Start <= selection.Time.Start && (m.Window.End == 0 || selection.Time.Limit() <= m.Window.End)
+}
+
+func keepsVersions(m *manifest.Manifest, selection Selection) bool {
+	return m.Selection.Versions == 0 || selection.Versions > 0 && selection.Versions <= m.Selection.Versions
+}
+
+// Live returns the table as its region servers have it now. It needs a Client.
+func (t Table) Live() Table {
+	t.files, t.temporary = nil, nil
+	return t
+}

@@ -1,0 +1,94 @@
+package verify
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/store"
+	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/schema"
+	"github.com/hbmr/hbmr/source"
+)
+
+// readBack is the job that compares ledgers, one to a split, with the table.
+type readBack struct {
+	mapreduce.NoOutput
+	recorder *recorder
+	ledgers  []ledger
+	table    *ranged
+}
+
+func (b *readBack) run(ctx context.Context) (Counts, error) {
+	r := b.recorder
+	r.settings.Logger().Info(fmt.Sprintf("reading %s back", r.to.Name))
+	slices.SortFunc(b.ledgers, func(a, b ledger) int { return bytes.Compare(a.Rows.Start, b.Rows.Start) })
+	report, err := mapreduce.Run(ctx, b, b, r.settings)
+	if err != nil {
+		return Counts{}, fmt.Errorf("all was written, but not checked: %w", err)
+	}
+	return CountsOf(report.Counters), nil
+}
+
+func (b *readBack) Plan(ctx context.Context, settings mapreduce.Settings) (plan mapreduce.Plan, err error) {
+	// An end time would show versions that later ones hide. A start time cannot.
+	selection := source.Selection{Time: cell.TimeRange{Start: cell.Latest - 1}}
+	for _, family := range b.recorder.traits.Families {
+		selection.Columns = append(selection.Columns, schema.Column{Family: family})
+	}
+	for _, l := range b.ledgers {
+		selection.Time.Start = max(min(selection.Time.Start, l.Since), 0)
+		plan.Splits = append(plan.Splits, mapreduce.Split{Keys: l.Rows, Size: l.Digests.Size})
+		plan.Keys = append(plan.Keys, l.Rows)
+	}
+	to := input{Side: Side{Table: source.Table{Client: b.recorder.to.Client, Name: b.recorder.to.Name}}}
+	if b.table, err = to.current(ctx, selection, settings); err != nil {
+		return plan, err
+	}
+	plan.Workers = b.table.plan.Workers
+	return plan, nil
+}
+
+func (b *readBack) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) error {
+	return b.ledgers[task.Index].Digests.read(ctx, emit)
+}
+
+func (b *readBack) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {
+	markers, limits := store.NewView(nil, store.Query{}), store.NewView(b.recorder.traits.Schema, store.Query{})
+	how := Comparison{excused: func(kind Kind, c cell.Cell) bool {
+		switch {
+		case kind == Extra: // the target held it before, which is right unless we sent a marker for it
+			return markers.Admit(c)
+		case c.Type() != cell.Put:
+			markers.Admit(c)
+			return true
+		}
+		return kind == Missing && limits.Expired(c, time.Now().UnixMilli())
+	}}
+	writer := newJudge(ctx, task, how, &b.recorder.folder, func(counters mapreduce.Counters) Reader {
+		return digested(b.table.reader(counters, task.Split.Keys))
+	})
+	writer.target.start()
+	return writer, nil
+}
+
+func (b *readBack) Commit(ctx context.Context, receipts []mapreduce.Receipt) error {
+	return list(ctx, receipts, b.recorder.onRow)
+}
+
+// digested turns a table's cells into those that a ledger has for them.
+func digested(read Reader) Reader {
+	return func(ctx context.Context, emit cell.Emit) error {
+		var digests cell.Block
+		return read(ctx, func(batch cell.Batch) error {
+			digests = digests[:0]
+			for c := range batch.Cells.Cells() {
+				digests = appendDigest(digests, c)
+			}
+			return emit(cell.Batch{Cells: digests, Partial: batch.Partial})
+		})
+	}
+}

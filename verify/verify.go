@@ -1,0 +1,198 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/loss"
+	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/sink"
+	"github.com/hbmr/hbmr/source"
+)
+
+// Options says what to compare, and what to do about differences.
+type Options struct {
+	Source, Target Side
+	// Selection chooses the cells of both sides.
+	Selection        source.Selection
+	IgnoreTimestamps bool
+	IgnoreTags       bool
+	Recheck          Recheck
+	// Repair writes what the target lacks or has wrong, and Delete then also
+	// removes what only the target has.
+	Repair, Delete bool
+	Allow          loss.Allowed
+	// OnRow, if set, receives the rows that differ, in key order, once all are known.
+	OnRow    func(Row) error
+	Settings mapreduce.Settings
+}
+
+// Recheck has rows that differ read again before they count, where a side is
+// live. A row is read until it is equal, differs as it did before, or has had
+// all Tries. Delay comes before each of them.
+type Recheck struct {
+	Tries int
+	Delay time.Duration
+}
+
+// Check refuses options that could not give a true answer, or a safe repair.
+func (o *Options) Check() error {
+	from, to, filter := o.Source.Table, o.Target.Table, o.Selection.Filter
+	switch {
+	case o.Source.live() && o.Target.live() && from.Client.ID() == to.Client.ID() && from.Name == to.Name:
+		return fmt.Errorf("%s would be compared with itself; name another table, or another cluster with --peer.adr", from.Name)
+	case filter.Sequential():
+		return errors.New("this filter depends on earlier rows, so one difference would shift all later ones; choose rows with --startrow and --stoprow")
+	case o.Delete && !o.Repair:
+		return errors.New("--delete is a part of a repair; give --repair too")
+	case !o.Repair:
+		return nil
+	case !o.Target.live():
+		return errors.New("only a live table can be repaired; give it as the second of the two")
+	case o.IgnoreTimestamps:
+		return errors.New("a repair writes and deletes versions by their timestamps, so it cannot ignore them; use synctable for that")
+	case filter.StripsValues():
+		return errors.New("a repair would write the empty values that KeyOnlyFilter yields; leave that filter out")
+	case o.Delete && o.Selection.Raw:
+		return errors.New("a delete adds a marker, which --all.cells would find as one more difference; give one of the two")
+	case o.Delete && o.Source.Export != nil && !o.Source.Export.Whole(o.Selection):
+		return o.Allow.Check(loss.Gap, fmt.Sprintf("no manifest shows that %s holds all of the chosen cells, and --delete would remove those that it left out", o.Source.Export))
+	}
+	return o.Selection.CheckMarkersKept(o.Allow)
+}
+
+// Run compares the two sides over all of the selected rows. Differences are no
+// error: [CountsOf] reads them from the report's counters.
+func Run(ctx context.Context, options Options) (_ mapreduce.Report, err error) {
+	if err := options.Check(); err != nil {
+		return mapreduce.Report{}, err
+	}
+	j := &job{Options: options, from: input{Side: options.Source}, to: input{Side: options.Target}}
+	j.folder.parent = options.Settings.WorkDir
+	defer func() { err = errors.Join(err, j.from.close(), j.to.close(), j.folder.remove()) }()
+
+	sorting := options.Settings
+	if options.Source.Export != nil && options.Target.Export != nil {
+		sorting.Memory = max(cmp.Or(sorting.Memory, mapreduce.DefaultMemory)/2, leastSortMemory)
+	}
+	for _, side := range []*input{&j.from, &j.to} {
+		if err := side.open(ctx, options.Selection, sorting); err != nil {
+			return mapreduce.Report{}, err
+		}
+	}
+	return mapreduce.Run(ctx, j, j, options.Settings)
+}
+
+const leastSortMemory = 4 << 20
+
+// job is the engine's source, which reads the source side, and its sink, which
+// compares that with the target. Nothing in it changes once the work has begun.
+type job struct {
+	Options
+	mapreduce.NoOutput
+	from, to input
+	folder   spoolFolder
+
+	first pair
+	// again is for the rows that differ. It reads the servers where first read a direct snapshot.
+	again pair
+	// whole is the source without a filter or a limit on versions, for Delete.
+	whole   *ranged
+	repairs mapreduce.Sink
+}
+
+type pair struct{ source, target *ranged }
+
+func (j *job) comparison() Comparison {
+	return Comparison{IgnoreTimestamps: j.IgnoreTimestamps, IgnoreTags: j.IgnoreTags}
+}
+
+func (j *job) rechecks() bool { return j.Recheck.Tries > 0 && (j.from.live() || j.to.live()) }
+
+// Plan takes the splits of the larger side. They tile the selected rows, so they
+// also cover those that only the other side has.
+func (j *job) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
+	var group errgroup.Group
+	plan := func(result **ranged, side *input) {
+		group.Go(func() (err error) {
+			*result, err = planRanged(ctx, side.cells(j.Selection), settings)
+			return err
+		})
+	}
+	planCurrent := func(result **ranged, side *input, selection source.Selection) {
+		group.Go(func() (err error) {
+			*result, err = side.current(ctx, selection, settings)
+			return err
+		})
+	}
+	plan(&j.first.source, &j.from)
+	plan(&j.first.target, &j.to)
+	if j.rechecks() || j.Repair {
+		planCurrent(&j.again.source, &j.from, j.Selection)
+		planCurrent(&j.again.target, &j.to, j.Selection)
+	}
+	if j.Delete {
+		whole := j.Selection
+		whole.Filter, whole.Versions = nil, 0
+		planCurrent(&j.whole, &j.from, whole)
+	}
+	if err := group.Wait(); err != nil {
+		return mapreduce.Plan{}, err
+	}
+
+	from, to := j.first.source, j.first.target
+	result := from.plan
+	if cmp.Or(cmp.Compare(to.size(), from.size()), cmp.Compare(len(to.plan.Splits), len(from.plan.Splits))) > 0 {
+		result.Splits, result.Keys = to.plan.Splits, to.plan.Keys
+	}
+	result.Workers = max(from.plan.Workers, to.plan.Workers)
+	return result, nil
+}
+
+func (j *job) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) error {
+	return j.first.source.read(ctx, task, emit)
+}
+
+// Check refuses, for a repair, a target that cannot hold the source's cells.
+func (j *job) Check(ctx context.Context, traits mapreduce.Traits) (mapreduce.Needs, error) {
+	if !j.Repair {
+		return mapreduce.Needs{}, nil
+	}
+	to := sink.Table{Client: j.Target.Table.Client, Name: j.Target.Table.Name, Create: sink.CreateNever, Allow: j.Allow}
+	if j.from.live() { // so that replication does not bring the repair back
+		to.Write.Origin = j.Source.Table.Client.ID()
+	}
+	j.repairs = to.Sink(j.Settings)
+	_, err := j.repairs.Check(ctx, traits)
+	return mapreduce.Needs{}, err
+}
+
+func (j *job) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {
+	rows := task.Split.Keys
+	writer := newJudge(ctx, task, j.comparison(), &j.folder, func(counters mapreduce.Counters) Reader {
+		return j.first.target.reader(counters, rows)
+	})
+	// A sort has few readers. Workers that took those of two sorts in either order could block each other.
+	if j.Target.Export == nil {
+		writer.target.start()
+	}
+	if j.rechecks() || j.Repair {
+		writer.settle = func(findings spool, counts *Counts) (spool, error) {
+			return (&review{job: j, task: task, counts: counts}).run(ctx, findings)
+		}
+	}
+	return writer, nil
+}
+
+func (j *job) Commit(ctx context.Context, receipts []mapreduce.Receipt) error {
+	if j.OnRow == nil {
+		return nil
+	}
+	return list(ctx, receipts, j.OnRow)
+}

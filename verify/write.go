@@ -1,0 +1,182 @@
+package verify
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/store"
+	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/sink"
+	"github.com/hbmr/hbmr/source"
+)
+
+// Write runs a job that fills a table, with its families renamed. If onRow is
+// set, it notes a digest of each cell on its way, and afterwards reads the table
+// back. onRow then receives each row in which a cell that should show does not,
+// or a cell shows that a marker should hide. [CountsOf] reads the report's counts.
+func Write(ctx context.Context, cells mapreduce.Source, renames source.Renames, to sink.Table, settings mapreduce.Settings, onRow func(Row) error) (mapreduce.Report, error) {
+	if onRow == nil {
+		return mapreduce.Run(ctx, source.RenameFamilies(cells, renames, to.Allow), to.Sink(settings), settings)
+	}
+	if to.HFileOutput != nil {
+		return mapreduce.Report{}, errors.New("HFiles that are not loaded cannot be read back; leave out --verify, or use --bulkload")
+	}
+	r := &recorder{Sink: to.Sink(settings), to: to, settings: settings, onRow: onRow}
+	r.folder.parent = settings.WorkDir
+	report, err := mapreduce.Run(ctx, source.RenameFamilies(reordered{cells, renames}, renames, to.Allow), r, settings)
+	if r.counts != nil {
+		r.counts.addTo(report.Counters)
+	}
+	return report, errors.Join(err, r.folder.remove())
+}
+
+// reordered asks for a sort where new names would put a row's families out of
+// the order in which the target returns them.
+type reordered struct {
+	mapreduce.Source
+	renames source.Renames
+}
+
+func (r reordered) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
+	plan, err := r.Source.Plan(ctx, settings)
+	names := slices.Sorted(slices.Values(plan.Traits.Families))
+	for i, name := range names {
+		names[i] = r.renames.Of(name)
+	}
+	if len(r.renames) > 0 && (names == nil || !slices.IsSorted(names)) {
+		plan.Traits.Order = mapreduce.Unordered
+	}
+	return plan, err
+}
+
+// recorder is a table's sink that keeps a ledger of each split.
+type recorder struct {
+	mapreduce.Sink
+	to       sink.Table
+	settings mapreduce.Settings
+	onRow    func(Row) error
+	folder   spoolFolder
+	traits   mapreduce.Traits
+	counts   *Counts // once Commit has checked
+}
+
+// ledger is the record of what one attempt wrote.
+type ledger struct {
+	// Output is that of the table's own sink.
+	Output json.RawMessage `json:"output,omitempty"`
+	// Digests has the markers and the cells that should show, with a hash for each value.
+	Digests spool      `json:"digests"`
+	Rows    cell.Range `json:"rows"`
+	// Since is the earliest timestamp that they concern.
+	Since int64 `json:"since"`
+}
+
+func (r *recorder) Check(ctx context.Context, traits mapreduce.Traits) (mapreduce.Needs, error) {
+	r.traits = traits
+	needs, err := r.Sink.Check(ctx, traits)
+	needs.Sorted = true
+	return needs, err
+}
+
+func (r *recorder) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {
+	writer, err := r.Sink.Open(ctx, task)
+	if err != nil {
+		return nil, err
+	}
+	w := &recordingWriter{Writer: writer, digests: spoolWriter{folder: &r.folder}, ledger: ledger{Since: cell.Latest}}
+	if r.traits.Markers { // then the input has cells that its own table did not show
+		w.view = store.NewView(r.traits.Schema, store.Query{})
+	}
+	return w, nil
+}
+
+func (r *recorder) Commit(ctx context.Context, receipts []mapreduce.Receipt) error {
+	check := &readBack{recorder: r}
+	receipts = slices.Clone(receipts)
+	for i, receipt := range receipts {
+		var l ledger
+		if err := json.Unmarshal(receipt.Output, &l); err != nil {
+			return err
+		}
+		if receipts[i].Output = l.Output; l.Digests.Size > 0 {
+			check.ledgers = append(check.ledgers, l)
+		}
+	}
+	if err := r.Sink.Commit(ctx, receipts); err != nil {
+		return err
+	}
+	counts, err := check.run(ctx)
+	if err == nil {
+		r.counts = &counts
+	}
+	return err
+}
+
+type recordingWriter struct {
+	mapreduce.Writer
+	view    *store.View
+	digests spoolWriter
+	ledger  ledger
+	lastRow []byte
+}
+
+func (w *recordingWriter) Write(batch cell.Batch) error {
+	var last cell.Cell
+	for c := range batch.Cells.Cells() {
+		if w.view != nil && !w.view.Admit(c) && c.Type() == cell.Put {
+			continue
+		}
+		if last = c; c.Type() == cell.Put {
+			w.ledger.Since = min(w.ledger.Since, c.Timestamp())
+		} else {
+			w.ledger.Since = 0
+		}
+		if w.ledger.Rows.Start == nil {
+			w.ledger.Rows.Start = bytes.Clone(c.Row())
+		}
+		w.digests.pending = appendDigest(w.digests.pending, c)
+	}
+	if last != nil {
+		w.lastRow = append(w.lastRow[:0], last.Row()...)
+	}
+	if err := w.digests.flushFull(); err != nil {
+		return err
+	}
+	return w.Writer.Write(batch)
+}
+
+func (w *recordingWriter) Finish() (_ json.RawMessage, err error) {
+	if w.ledger.Output, err = w.Writer.Finish(); err != nil {
+		return nil, err
+	}
+	if w.ledger.Digests, err = w.digests.finish(); err != nil {
+		return nil, err
+	}
+	w.ledger.Rows.Stop = cell.RowRange(w.lastRow).Stop
+	return json.Marshal(w.ledger)
+}
+
+func (w *recordingWriter) Abort() {
+	w.Writer.Abort()
+	w.digests.abort()
+}
+
+// appendDigest adds c with a hash in place of a value that is longer than one.
+// A zero byte follows the hash, so that no value is taken for it.
+func appendDigest(block cell.Block, c cell.Cell) cell.Block {
+	var hash [9]byte
+	if len(c.Value()) < len(hash) {
+		return block.AppendCell(c)
+	}
+	fields := c.Fields()
+	binary.BigEndian.PutUint64(hash[:], xxhash.Sum64(fields.Value))
+	fields.Value = hash[:]
+	return block.Append(&fields)
+}
