@@ -9,6 +9,7 @@ import (
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/sink"
 	"github.com/hbmr/hbmr/source"
+	"github.com/hbmr/hbmr/verify"
 )
 
 // Options says what to import, and where to.
@@ -19,7 +20,10 @@ type Options struct {
 	// Selection chooses among each export's cells, by their families' old names.
 	Selection source.Selection
 	Renames   source.Renames
-	Settings  mapreduce.Settings
+	// Verify, if set, has the table read back after each export, and receives
+	// the rows that do not show as they were written.
+	Verify   func(verify.Row) error
+	Settings mapreduce.Settings
 }
 
 // Run applies the exports in order, and creates a missing table from their
@@ -40,7 +44,8 @@ func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 		exports = []*source.Export{all} // one set of files, in which a sort lets the later export win
 	}
 	for _, later := range exports[1:] {
-		if _, err := options.cells(later).Plan(ctx, mapreduce.Settings{}); err != nil {
+		cells := source.RenameFamilies(source.Select(later, options.Selection), options.Renames, options.To.Allow)
+		if _, err := cells.Plan(ctx, mapreduce.Settings{}); err != nil {
 			return total, fmt.Errorf("%s: %w", later, err)
 		}
 	}
@@ -48,7 +53,7 @@ func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 		if len(exports) > 1 {
 			options.Settings.Logger().Info(fmt.Sprintf("export %d of %d: %s", i+1, len(exports), export))
 		}
-		report, err := mapreduce.Run(ctx, options.cells(export), options.To.Sink(options.Settings), options.Settings)
+		report, err := verify.Write(ctx, source.Select(export, options.Selection), options.Renames, options.To, options.Settings, options.Verify)
 		if err != nil && i > 0 {
 			return total, fmt.Errorf("%w; the exports before %s are in the table", err, export)
 		} else if err != nil {
@@ -59,8 +64,4 @@ func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 		total.Counters.Merge(report.Counters)
 	}
 	return total, nil
-}
-
-func (o *Options) cells(export *source.Export) mapreduce.Source {
-	return source.RenameFamilies(source.Select(export, o.Selection), o.Renames, o.To.Allow)
 }

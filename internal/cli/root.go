@@ -89,6 +89,7 @@ Exit codes: 0 done; 1 failed; 2 wrong usage; 3 done, with rejected input;
 		newImportTSV(a),
 		newCompleteBulkLoad(a),
 		newWALPlayer(a),
+		newVerify(a),
 		newExportSnapshot(a),
 		newHashTable(a),
 		newTables(a),
