@@ -1,0 +1,99 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/source"
+)
+
+// history is a table that has the next of its states at each reading, and then keeps the last.
+type history struct {
+	mapreduce.Source
+	states [][]cell.Cell
+}
+
+func (h *history) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) error {
+	cells := slices.DeleteFunc(slices.Clone(h.states[0]), func(c cell.Cell) bool { return !task.Split.Keys.Contains(c.Row()) })
+	h.states = h.states[min(1, len(h.states)-1):]
+	return inBatches(2, cells...)(ctx, emit)
+}
+
+func changing(states ...[]cell.Cell) *ranged {
+	return &ranged{&history{states: states}, mapreduce.Plan{Splits: []mapreduce.Split{{}}}}
+}
+
+// fakeJob has live sides, which the caller gives their cells.
+func fakeJob(t *testing.T) *job {
+	j := &job{Options: Options{Recheck: Recheck{Tries: 3}}, folder: spoolFolder{parent: t.TempDir()}}
+	j.from.Table = source.Table{Client: &hbase.Client{}}
+	return j
+}
+
+func TestRowsThatChangeAreReadAgainBeforeTheyCount(t *testing.T) {
+	var sources, targets [][]cell.Cell
+	for i := range int64(4) {
+		source := []cell.Cell{put("a broken", "q", 1, "v"), put("c hot", "q", 10+i, "v"), put("d late", "q", 1, "v"), put("e later", "q", min(i+1, 2), "v")}
+		target := []cell.Cell{put("a broken", "q", 1, "w"), put("c hot", "q", 9+i, "v")}
+		if i == 0 {
+			target = slices.Insert(target, 1, put("b deleted", "q", 1, "v"))
+		} else { // a row that was equal at first is not judged again
+			source = slices.Insert(source, 1, put("b new", "q", 1, "v"))
+			target = append(target, put("d late", "q", 1, "v"))
+		}
+		if i > 1 {
+			target = append(target, put("e later", "q", 2, "v"))
+		}
+		sources, targets = append(sources, source), append(targets, target)
+	}
+	j := fakeJob(t)
+	j.first = pair{changing(sources...), changing(targets...)}
+	j.again = j.first
+
+	task := &mapreduce.Task{Counters: mapreduce.Counters{}}
+	writer, err := j.Open(t.Context(), task)
+	if err == nil {
+		err = j.Read(t.Context(), task, writer.Write)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	output, err := writer.Finish()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	err = list(t.Context(), []mapreduce.Receipt{{Output: output}}, func(row Row) error {
+		got = append(got, fmt.Sprintf("%s: %s %s", row.Key, row.Kind, row.Outcome))
+		return nil
+	})
+	if want := []string{"a broken: different ", "c hot: different changing"}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v; want %q", got, err, want)
+	}
+	want := Counts{Rows: Tally{Equal: 2, Different: 2}, Cells: Tally{Equal: 2, Missing: 1, Extra: 1, Different: 1}}
+	if CountsOf(task.Counters) != want || task.Counters.Get(mapreduce.Group, RowsCaughtUp) != 3 || task.Counters.Get(mapreduce.Group, RowsReread) != 5+2+1 {
+		t.Errorf("got the counters %v", task.Counters)
+	}
+}
+
+func TestAWriteThatReachesTheTargetFirstIsNotDeleted(t *testing.T) {
+	stale, fresh := put("r", "stale", 1, "v"), put("r", "fresh", 1, "v")
+	j := fakeJob(t)
+	j.whole, j.again.target = changing(nil, []cell.Cell{fresh}), changing([]cell.Cell{fresh, stale})
+	var got []string
+	r := review{job: j, task: &mapreduce.Task{}}
+	err := r.deletes(t.Context(), suspects{{finding: finding{Row: Row{Key: []byte("r")}}}}, func(batch cell.Batch) error {
+		for c := range batch.Cells.Cells() {
+			got = append(got, c.Key().String())
+		}
+		return nil
+	})
+	if want := []string{"r/f:stale/1/Delete"}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v; want %q", got, err, want)
+	}
+}
