@@ -55,7 +55,7 @@ func AwkwardSchema(name string) Table {
 // A seed always gives the same cells. Flushes, splits, merges, moves and
 // compactions change neither a plain nor a raw Digest.
 func (f *Fixture) Awkward(name string, seed uint64) error {
-	if err := f.CreateTable(AwkwardSchema(name)); err != nil {
+	if err := f.CreateTable(f.cluster.AwkwardSchema(name)); err != nil {
 		return err
 	}
 	for i, cells := range awkwardRounds(seed) {

@@ -37,6 +37,14 @@ func hbaseClasspath(ctx context.Context) (classpath, error) {
 	if err != nil {
 		return nil, err
 	}
+	files, err := supportFiles()
+	if err != nil {
+		return nil, err
+	}
+	return compile(ctx, jars, files)
+}
+
+func supportFiles() (map[string][]byte, error) {
 	entries, err := support.ReadDir("java")
 	if err != nil {
 		return nil, err
@@ -47,7 +55,7 @@ func hbaseClasspath(ctx context.Context) (classpath, error) {
 			return nil, err
 		}
 	}
-	return compile(ctx, jars, files)
+	return files, nil
 }
 
 // fetchJars returns the dependencies of a Maven project.

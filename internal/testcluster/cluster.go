@@ -34,6 +34,8 @@ type Options struct {
 	// Kerberos, if set, secures HBase and HDFS at that protection: authentication,
 	// integrity or privacy. It also turns access control on.
 	Kerberos string
+	// Version, if set, is an older release such as HBase24, which runs standalone.
+	Version string
 }
 
 // Cluster is a running HBase. It is safe for concurrent use.
@@ -45,6 +47,7 @@ type Cluster struct {
 	HDFS          string   // "hdfs://localhost:PORT"; empty if standalone
 	RegionServers []string // "localhost:PORT", which a restart keeps
 	KDC           *KDC     // nil without Kerberos
+	Version       string   // as in Options
 
 	jvm     jvm
 	fixture Fixture
@@ -59,10 +62,10 @@ type Cluster struct {
 func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	opts.Heap = cmp.Or(opts.Heap, "1g")
 	opts.RegionServers = cmp.Or(opts.RegionServers, 2)
-	if opts.Standalone {
+	if opts.Standalone = opts.Standalone || opts.Version != ""; opts.Standalone {
 		opts.RegionServers = 1
 	}
-	path, err := hbaseClasspath(ctx)
+	path, err := opts.classpath(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +73,7 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Dir: dir, ConfDir: filepath.Join(dir, "conf")}
+	c := &Cluster{Dir: dir, ConfDir: filepath.Join(dir, "conf"), Version: opts.Version}
 	if opts.Kerberos != "" {
 		c.KDC = &KDC{Dir: filepath.Join(dir, "kdc")}
 	}

@@ -77,6 +77,9 @@ func (c *Cluster) configure(opts Options) error {
 		hbase["hbase.cluster.distributed"] = "true"
 		hdfs = hdfsSite()
 	}
+	if opts.Version == HBase17 {
+		maps.Copy(hbase, hbase1Site())
+	}
 	if c.KDC != nil {
 		c.KDC.Address = loopback + ":" + kdcPort
 		c.secure(opts.Kerberos, core, hdfs, hbase)

@@ -19,6 +19,10 @@ const (
 	zooKeeper    = "org.apache.hadoop.hbase.zookeeper.HQuorumPeer"
 	master       = "org.apache.hadoop.hbase.master.HMaster"
 	regionServer = "org.apache.hadoop.hbase.regionserver.HRegionServer"
+
+	// What they log once they serve.
+	masterReady    = "Master has completed initialization"
+	zooKeeperReady = "binding to port"
 )
 
 // servers holds the processes of a cluster that this process started.
@@ -36,23 +40,23 @@ type servers struct {
 }
 
 func (s *servers) start(ctx context.Context) error {
-	const ready = "Master has completed initialization"
 	if err := s.startKDC(ctx); err != nil {
 		return err
 	}
+	if s.opts.Version == HBase17 {
+		return s.startHBase1(ctx)
+	}
 	if s.opts.Standalone {
-		return s.run(ctx, ready, s.dataFlags(), master, "start")
+		return s.run(ctx, masterReady, s.dataFlags(), master, "start")
 	}
 	base, baseCtx := errgroup.WithContext(ctx)
-	base.Go(func() error {
-		return s.run(baseCtx, "binding to port", smallFlags("-Dzookeeper.forceSync=no"), zooKeeper)
-	})
+	base.Go(func() error { return s.startZooKeeper(baseCtx) })
 	base.Go(func() error { return s.startHDFS(baseCtx) })
 	if err := base.Wait(); err != nil {
 		return err
 	}
 	hbase, hbaseCtx := errgroup.WithContext(ctx)
-	hbase.Go(func() error { return s.run(hbaseCtx, ready, smallFlags(), master, "start") })
+	hbase.Go(func() error { return s.run(hbaseCtx, masterReady, smallFlags(), master, "start") })
 	s.regionServers = make([]*process, s.opts.RegionServers)
 	for i := range s.regionServers {
 		hbase.Go(func() error { return s.startRegionServer(hbaseCtx, i) })
@@ -61,6 +65,10 @@ func (s *servers) start(ctx context.Context) error {
 		return err
 	}
 	return s.listen()
+}
+
+func (s *servers) startZooKeeper(ctx context.Context) error {
+	return s.run(ctx, zooKeeperReady, smallFlags("-Dzookeeper.forceSync=no"), zooKeeper)
 }
 
 func (s *servers) startHDFS(ctx context.Context) error {
@@ -165,8 +173,7 @@ func (s *servers) restart(i int) error {
 // expire deletes a dead server's znode, as HBase's own scripts do, so that the
 // master need not wait out a session that is long enough for a busy machine.
 func (s *servers) expire(address string) error {
-	conn, _, err := zk.Connect([]string{strings.Replace(s.cluster.ZK, "localhost", loopback, 1)},
-		time.Minute, zk.WithLogger(silent{}))
+	conn, err := s.dialZooKeeper()
 	if err != nil {
 		return err
 	}
@@ -182,6 +189,12 @@ func (s *servers) expire(address string) error {
 		}
 	}
 	return nil
+}
+
+func (s *servers) dialZooKeeper() (*zk.Conn, error) {
+	conn, _, err := zk.Connect([]string{strings.Replace(s.cluster.ZK, "localhost", loopback, 1)},
+		time.Minute, zk.WithLogger(silent{}))
+	return conn, err
 }
 
 type silent struct{}

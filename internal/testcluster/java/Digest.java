@@ -2,6 +2,7 @@ import java.math.BigInteger;
 import java.nio.ByteBuffer;
 import org.apache.hadoop.hbase.Cell;
 import org.apache.hadoop.hbase.CellUtil;
+import org.apache.hadoop.hbase.util.Bytes;
 import org.apache.hbase.thirdparty.com.google.common.hash.Hashing;
 
 /** Sums up cells that arrive in order. */
@@ -47,7 +48,7 @@ final class Digest {
 
   @SuppressWarnings("deprecation") // a client has no other access to tags
   void add(Cell c) {
-    if (row == null || !CellUtil.matchingRows(c, row)) {
+    if (row == null || !Bytes.equals(row, 0, row.length, c.getRowArray(), c.getRowOffset(), c.getRowLength())) {
       row = CellUtil.cloneRow(c);
       sum.rows++;
     }

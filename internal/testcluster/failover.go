@@ -1,0 +1,45 @@
+package testcluster
+
+import (
+	"context"
+	"slices"
+	"testing"
+)
+
+// ReplaceMaster starts a backup master on another port, sends SIGKILL to the
+// active one, and waits until the backup has taken over. It works once, on a
+// cluster on HDFS that this process started.
+func (c *Cluster) ReplaceMaster(t testing.TB) {
+	t.Helper()
+	s := c.servers
+	s.mu.Lock()
+	active := s.all[slices.IndexFunc(s.all, func(p *process) bool { return slices.Contains(p.cmd.Args, master) })]
+	s.mu.Unlock()
+	backup := must(s.launch(smallFlags(), master, "-Dhbase.master.port="+must(freePorts(1))(t)[0], "start"))(t)
+	check(t, backup.awaitLog(t.Context(), "Another master is the active master"))
+	active.kill()
+	conn := must(s.dialZooKeeper())(t)
+	defer conn.Close()
+	check(t, conn.Delete("/hbase/master", -1)) // or the backup would wait out the session
+	check(t, backup.awaitLog(t.Context(), masterReady))
+}
+
+// ZooKeeperDemandingLogin runs, until the test ends, a ZooKeeper that closes
+// every session without SASL, and returns its address.
+func ZooKeeperDemandingLogin(t testing.TB) string {
+	t.Helper()
+	dir, port := t.TempDir(), must(freePorts(1))(t)[0]
+	check(t, properties{
+		"hbase.tmp.dir":                              dir,
+		"hbase.defaults.for.version.skip":            "true",
+		"hbase.zookeeper.property.clientPort":        port,
+		"hbase.zookeeper.property.clientPortAddress": loopback,
+	}.write(dir, "hbase-site.xml"))
+	flags := smallFlags("-Dzookeeper.sessionRequireClientSASLAuth=true",
+		"-Dzookeeper.authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider")
+	cmd := jvm{path: must(hbaseClasspath(t.Context()))(t).behind(dir), tempDir: dir}.command(context.Background(), flags, zooKeeper)
+	server := must(startProcess(cmd, dir, "ZooKeeper"))(t)
+	t.Cleanup(server.kill)
+	check(t, server.awaitLog(t.Context(), zooKeeperReady))
+	return "localhost:" + port
+}

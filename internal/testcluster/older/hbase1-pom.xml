@@ -1,0 +1,14 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- The jars of HBase 1, with the Hadoop that it was built for. versions.go fills in the version. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>hbmr</groupId>
+  <artifactId>older</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <dependencies>
+    <dependency><groupId>org.apache.hbase</groupId><artifactId>hbase-server</artifactId><version>${hbase}</version></dependency>
+    <!-- For the hash in Digest.java. -->
+    <dependency><groupId>org.apache.hbase.thirdparty</groupId><artifactId>hbase-shaded-miscellaneous</artifactId><version>4.1.5</version></dependency>
+  </dependencies>
+</project>

@@ -1,0 +1,79 @@
+package testcluster
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"errors"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// The older releases for Options.Version, as Maven names them.
+const (
+	HBase17 = "1.7.2" // its fixture only creates, disables, writes, flushes and digests whole tables
+	HBase24 = "2.4.18"
+	HBase25 = "2.5.13-hadoop3"
+)
+
+//go:embed older
+var older embed.FS
+
+// classpath returns the chosen release, and a fixture built on its own client.
+func (o Options) classpath(ctx context.Context) (classpath, error) {
+	if o.Version == "" {
+		return hbaseClasspath(ctx)
+	}
+	files, err := supportFiles()
+	if err != nil {
+		return nil, err
+	}
+	pomName := "older/pom.xml"
+	if o.Version == HBase17 {
+		pomName = "older/hbase1-pom.xml"
+		for name := range files {
+			if strings.HasSuffix(name, ".java") && name != "Launcher.java" && name != "Wire.java" && name != "Digest.java" {
+				delete(files, name)
+			}
+		}
+		files["Fixture.java"], err = older.ReadFile("older/Fixture.java")
+	}
+	pom, pomErr := older.ReadFile(pomName)
+	if err := errors.Join(err, pomErr); err != nil {
+		return nil, err
+	}
+	jars, err := fetchJars(ctx, bytes.ReplaceAll(pom, []byte("${hbase}"), []byte(o.Version)))
+	if err != nil {
+		return nil, err
+	}
+	return compile(ctx, jars, files)
+}
+
+// hbase1Site has HBase 1 run as three JVMs on the local file system, since the
+// ZooKeeper inside a single one would listen on every address.
+func hbase1Site() properties {
+	return properties{"hbase.cluster.distributed": "true", "hbase.regionserver.hostname": "localhost"}
+}
+
+func (s *servers) startHBase1(ctx context.Context) error {
+	if err := s.startZooKeeper(ctx); err != nil {
+		return err
+	}
+	hbase, ctx := errgroup.WithContext(ctx)
+	hbase.Go(func() error { return s.run(ctx, masterReady, smallFlags(), master, "start") })
+	hbase.Go(func() error { return s.run(ctx, "Serving as", s.dataFlags(), regionServer, "start") })
+	return hbase.Wait()
+}
+
+// AwkwardSchema is the function of that name, with GZ for SNAPPY on the older
+// releases, which lack its library here.
+func (c *Cluster) AwkwardSchema(name string) Table {
+	table := AwkwardSchema(name)
+	for _, family := range table.Families {
+		if c.Version != "" && family.Settings["COMPRESSION"] == "SNAPPY" {
+			family.Settings["COMPRESSION"] = "GZ"
+		}
+	}
+	return table
+}
