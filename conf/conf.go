@@ -38,11 +38,14 @@ func (c *Config) Keys() []string { return slices.Sorted(maps.Keys(c.values)) }
 // Get returns key's value, trimmed and with its variables expanded, or
 // fallback if that is empty.
 func (c *Config) Get(key, fallback string) string {
-	if value := strings.TrimSpace(c.expand(c.values[key])); value != "" {
+	if value := strings.TrimSpace(c.Untrimmed(key)); value != "" {
 		return value
 	}
 	return fallback
 }
+
+// Untrimmed is Get for a value whose white space counts, with no fallback.
+func (c *Config) Untrimmed(key string) string { return c.expand(c.values[key]) }
 
 // Int returns key's value as a number, or fallback if it is not set.
 func (c *Config) Int(key string, fallback int64) (int64, error) {

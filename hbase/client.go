@@ -34,6 +34,7 @@ type Client struct {
 	pause    time.Duration
 	log      *slog.Logger
 	id       string
+	hbase1   string // the version, if it is 1.x
 
 	replyBuffers sync.Pool // of *replyBuffers
 	multis       sync.Pool // of *multi
@@ -45,9 +46,6 @@ type Client struct {
 func Connect(ctx context.Context, config *conf.Config, log *slog.Logger) (*Client, error) {
 	if method := config.Get("hbase.security.authentication", "simple"); !strings.EqualFold(method, "simple") {
 		return nil, fmt.Errorf("hbase.security.authentication is %s, and hbmr can only use simple authentication", method)
-	}
-	if config.Bool("hbase.client.netty.tls.enabled", false) {
-		return nil, errors.New("hbase.client.netty.tls.enabled is set, and hbmr cannot use TLS")
 	}
 	timeout, timeoutErr := config.Int("hbase.rpc.timeout", 60_000)
 	retries, retriesErr := config.Int("hbase.client.retries.number", defaultRetries)
@@ -62,21 +60,31 @@ func Connect(ctx context.Context, config *conf.Config, log *slog.Logger) (*Clien
 		log = slog.New(slog.DiscardHandler)
 	}
 	c := &Client{
-		config: config, registry: newRegistry(config), log: log,
+		config: config, log: log,
 		pool:    rpc.NewPool(conf.HadoopUser(), time.Duration(timeout)*time.Millisecond),
 		retries: int(retries), pause: time.Duration(max(pause, 1)) * time.Millisecond,
 	}
 	if err := c.chooseCompression(); err != nil {
 		return nil, err
 	}
+	var err error
+	if c.pool.TLS, err = loadTLS(config); err != nil {
+		return nil, err
+	}
+	if c.registry, err = newRegistry(config, c.pool); err != nil {
+		return nil, err
+	}
 	if err := c.greet(ctx); err != nil {
 		c.Close()
-		return nil, fmt.Errorf("cannot reach HBase at %s: %w; check that it runs, and --zk or the hbase-site.xml in use", c, err)
+		if _, explained := errors.AsType[rpc.Fatal](err); !explained {
+			err = fmt.Errorf("%w; check that it runs, and --zk, --bootstrap or the hbase-site.xml in use", err)
+		}
+		return nil, fmt.Errorf("cannot reach HBase at %s: %w", c, err)
 	}
 	return c, nil
 }
 
-// greet proves that ZooKeeper, the master and hbase:meta all answer.
+// greet proves that the registry, the master and hbase:meta all answer.
 func (c *Client) greet(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, connectTimeout, fmt.Errorf("no answer in %s", connectTimeout))
 	defer cancel()
@@ -91,10 +99,14 @@ func (c *Client) greet(ctx context.Context) error {
 	if err := c.callMaster(ctx, "IsMasterRunning", &pb.IsMasterRunningRequest{}, &pb.IsMasterRunningResponse{}); err != nil {
 		return err
 	}
-	return c.retrying(ctx, func() error {
+	err = c.retrying(ctx, func() error {
 		_, err := c.firstRow(ctx, metaTable(), metaScan("table", "state"), []byte("hbase:namespace"))
 		return err
 	})
+	if rpc.Threw(err, "NoSuchColumnFamilyException") {
+		return c.adoptHBase1(ctx)
+	}
+	return err
 }
 
 // ID returns the cluster's unique id.
@@ -103,7 +115,7 @@ func (c *Client) ID() string { return c.id }
 // Config returns the configuration that the client was made from.
 func (c *Client) Config() *conf.Config { return c.config }
 
-// String returns the cluster's key.
+// String returns the cluster's key, or its bootstrap servers.
 func (c *Client) String() string { return c.registry.String() }
 
 // Close releases the connections. No call may be running.

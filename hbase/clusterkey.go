@@ -34,12 +34,10 @@ func SetClusterKey(config *conf.Config, key string) error {
 	if at := strings.LastIndexByte(quorum, ':'); at >= 0 && !strings.ContainsAny(quorum[at:], ",]") {
 		quorum, port = quorum[:at], quorum[at+1:]
 	}
-	for _, address := range withPorts(quorum, port) {
-		host, port, err := net.SplitHostPort(address)
-		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" {
-			return bad
-		}
+	if !validAddresses(withPorts(quorum, port)) {
+		return bad
 	}
+	config.Set(registryKey, zooKeeperRegistry)
 	config.Set(quorumKey, quorum)
 	config.Set(portKey, port)
 	config.Set(clientQuorumKey, "")
@@ -47,6 +45,16 @@ func SetClusterKey(config *conf.Config, key string) error {
 		config.Set(znodeKey, "/"+znode)
 	}
 	return nil
+}
+
+func validAddresses(addresses []string) bool {
+	for _, address := range addresses {
+		host, port, err := net.SplitHostPort(address)
+		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" {
+			return false
+		}
+	}
+	return true
 }
 
 // withPorts splits a list of hosts, and gives port to those that have none.

@@ -154,21 +154,32 @@ func parseRegion(table schema.TableName, row cell.Block) (region Region, serving
 	return region, serving, nil
 }
 
-// checkEnabled makes one try at reading a table's state.
-func (c *Client) checkEnabled(ctx context.Context, table schema.TableName) error {
+// tableState makes one try at reading a table's state. It is nil if there is no such table.
+func (c *Client) tableState(ctx context.Context, table schema.TableName) (*pb2.TableState, error) {
+	if c.hbase1 != "" {
+		return c.hbase1State(ctx, table)
+	}
 	key := []byte(table.String())
 	scan := metaScan("table", "state")
 	scan.StopRow, scan.IncludeStopRow = key, new(true)
 	row, err := c.firstRow(ctx, metaTable(), scan, key)
-	if err != nil {
-		return err
-	}
-	if len(row) == 0 {
-		return c.missing(table)
+	if err != nil || len(row) == 0 {
+		return nil, err
 	}
 	var state pb2.TableState
 	if err := proto.Unmarshal(row.First().Value(), &state); err != nil {
-		return permanent{fmt.Errorf("read the state of table %s: %w", table, err)}
+		return nil, permanent{fmt.Errorf("read the state of table %s: %w", table, err)}
+	}
+	return &state, nil
+}
+
+func (c *Client) checkEnabled(ctx context.Context, table schema.TableName) error {
+	state, err := c.tableState(ctx, table)
+	if err != nil {
+		return err
+	}
+	if state == nil {
+		return c.missing(table)
 	}
 	if state.GetState() == pb2.TableState_DISABLED || state.GetState() == pb2.TableState_DISABLING {
 		return permanent{fmt.Errorf("table %s on %s is %s; enable it first", table, c, strings.ToLower(state.GetState().String()))}

@@ -32,7 +32,7 @@ func TestClusterKeys(t *testing.T) {
 		config.Set(clientQuorumKey, "observer.of.the.other.cluster")
 		got := ""
 		if SetClusterKey(config, key) == nil {
-			got = newRegistry(config).String()
+			got = newZooKeeper(config).String()
 		}
 		if got != want {
 			t.Errorf("%q gives %q, want %q", key, got, want)

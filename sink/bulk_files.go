@@ -126,7 +126,7 @@ func (t *target) checkFiles(ctx context.Context, files []HFile) error {
 	if err := t.checkEncryption(); err != nil {
 		return err
 	}
-	return t.checkReplication()
+	return t.checkLoadable()
 }
 
 // splitPointsOf gives each cluster of overlapping files a region.

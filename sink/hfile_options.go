@@ -92,3 +92,11 @@ func (t *target) checkReplication() error {
 	}
 	return nil
 }
+
+// checkLoadable refuses a table that a bulk load cannot, or should not, fill.
+func (t *target) checkLoadable() error {
+	if err := t.Client.CheckBulkLoads(); err != nil {
+		return err
+	}
+	return t.checkReplication()
+}

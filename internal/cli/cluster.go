@@ -15,15 +15,16 @@ import (
 
 // clusterFlags say how to find the cluster.
 type clusterFlags struct {
-	zk, fs     string
-	paths      []string
-	properties []property
+	zk, bootstrap, fs string
+	paths             []string
+	properties        []property
 }
 
 type property struct{ key, value string }
 
 func (f *clusterFlags) register(flags *pflag.FlagSet) {
 	nameFlag(flags, &f.zk, "zk", "the cluster's ZooKeeper, as `HOST:PORT[:/ZNODE]`")
+	nameFlag(flags, &f.bootstrap, "bootstrap", "masters or region servers to ask in place of ZooKeeper, as `HOST:PORT[,...]`")
 	flags.StringArrayVar(&f.paths, "conf", nil, "a folder of site files, or one more XML file (`DIR|FILE`); default HBASE_CONF_DIR and HADOOP_CONF_DIR")
 	flags.FuncP("define", "D", "set a property (`KEY=VALUE`)", func(text string) error {
 		key, value, found := strings.Cut(text, "=")
@@ -50,12 +51,24 @@ func (f *clusterFlags) load() (*conf.Config, error) {
 	for _, p := range f.properties {
 		config.Set(p.key, p.value)
 	}
-	if f.zk != "" {
-		if err := hbase.SetClusterKey(config, f.zk); err != nil {
-			return nil, usagef("--zk: %w", err)
+	return config, pointAt(config, "--zk", f.zk, "--bootstrap", f.bootstrap)
+}
+
+// pointAt applies whichever of a cluster key and bootstrap servers was given.
+func pointAt(config *conf.Config, keyFlag, key, serversFlag, servers string) error {
+	switch {
+	case key != "" && servers != "":
+		return usagef("give %s or %s, not both", keyFlag, serversFlag)
+	case key != "":
+		if err := hbase.SetClusterKey(config, key); err != nil {
+			return usagef("%s: %w", keyFlag, err)
+		}
+	case servers != "":
+		if err := hbase.SetBootstrap(config, servers); err != nil {
+			return usagef("%s: %w", serversFlag, err)
 		}
 	}
-	return config, nil
+	return nil
 }
 
 // connect returns a client that lasts until the command ends.
@@ -78,12 +91,13 @@ const outputPrefix = "hbase.mapred.output."
 
 // peerFlags say how to find a second cluster.
 type peerFlags struct {
-	key   string
-	paths []string
+	key, bootstrap string
+	paths          []string
 }
 
 func (f *peerFlags) register(flags *pflag.FlagSet) {
 	nameFlag(flags, &f.key, "peer.adr", "the other cluster's ZooKeeper, as `HOST:PORT[:/ZNODE]`")
+	nameFlag(flags, &f.bootstrap, "peer.bootstrap", "the other cluster's masters or region servers, as `HOST:PORT[,...]`")
 	flags.StringArrayVar(&f.paths, "peer.conf", nil, "the other cluster's site files (`DIR|FILE`)")
 }
 
@@ -91,10 +105,10 @@ func (f *peerFlags) register(flags *pflag.FlagSet) {
 // Java it starts from the local one, unless the peer has files of its own.
 func (f *peerFlags) load(a *app) (*conf.Config, error) {
 	local, key := a.config, f.key
-	if key == "" {
+	if key == "" && f.bootstrap == "" {
 		key = local.Get(outputPrefix+"quorum", "")
 	}
-	if key == "" && len(f.paths) == 0 {
+	if key == "" && f.bootstrap == "" && len(f.paths) == 0 {
 		return nil, nil
 	}
 	peer := local.Clone()
@@ -114,10 +128,8 @@ func (f *peerFlags) load(a *app) (*conf.Config, error) {
 			peer.Set(p.key, p.value)
 		}
 	}
-	if key != "" {
-		if err := hbase.SetClusterKey(peer, key); err != nil {
-			return nil, usagef("--peer.adr: %w", err)
-		}
+	if err := pointAt(peer, "--peer.adr", key, "--peer.bootstrap", f.bootstrap); err != nil {
+		return nil, err
 	}
 	for _, name := range local.Keys() {
 		if rest, found := strings.CutPrefix(name, outputPrefix); found {

@@ -38,6 +38,8 @@ func commonKeys() []string {
 	return []string{
 		"hbase.zookeeper.", "hbase.client.zookeeper.", "zookeeper.znode.parent", "hbase.rpc.timeout",
 		"hbase.client.retries.number", "hbase.client.pause", "hbase.security.authentication",
+		"hbase.client.registry.impl", "hbase.client.bootstrap.servers", "hbase.masters", "hbase.master.hostname", "hbase.master.port",
+		"hbase.client.netty.tls.", "hbase.rpc.tls.", "hadoop.security.credential.",
 		"hbase.rootdir", "fs.", "dfs.", mapLimitKey, compressKey, codecKey,
 	}
 }

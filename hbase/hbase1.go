@@ -1,0 +1,60 @@
+package hbase
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tsuna/gohbase/pb"
+
+	"github.com/hbmr/hbmr/internal/rpc"
+	"github.com/hbmr/hbmr/internal/rpc/pb2"
+	"github.com/hbmr/hbmr/schema"
+)
+
+// adoptHBase1 is for a cluster whose hbase:meta lacks the tables' states.
+func (c *Client) adoptHBase1(ctx context.Context) error {
+	var reply pb.GetClusterStatusResponse
+	if err := c.callMaster(ctx, "GetClusterStatus", &pb.GetClusterStatusRequest{}, &reply); err != nil {
+		return err
+	}
+	c.hbase1 = reply.GetClusterStatus().GetHbaseVersion().GetVersion()
+	return checkHBase1(c.hbase1)
+}
+
+// checkHBase1 refuses the servers that cannot start a scan behind a row, on
+// which a reopened scan would repeat that row.
+func checkHBase1(version string) error {
+	var minor int
+	if _, err := fmt.Sscanf(version, "1.%d", &minor); err != nil || minor < 4 {
+		return rpc.Fatal{Err: fmt.Errorf("it is HBase %s, and hbmr needs 1.4 or later", version)}
+	}
+	return nil
+}
+
+// hbase1State makes one try at reading a table's state from ZooKeeper, where
+// HBase 1 keeps it. The result is nil if there is no such table.
+func (c *Client) hbase1State(ctx context.Context, table schema.TableName) (*pb2.TableState, error) {
+	zooKeeper, found := c.registry.directory.(*zooKeeper)
+	if !found {
+		return nil, permanent{errors.New("HBase 1 keeps the tables' states in ZooKeeper; use --zk")}
+	}
+	c.registry.mu.Lock()
+	defer c.registry.mu.Unlock()
+	var state pb2.TableState
+	err := c.registry.askInTurn(ctx, func(server string) error {
+		return zooKeeper.read(ctx, server, znode{"table/" + table.String(), &state})
+	})
+	if err != nil || state.State == nil {
+		return nil, err
+	}
+	return &state, nil
+}
+
+// CheckBulkLoads returns an error if the cluster cannot take our bulk loads.
+func (c *Client) CheckBulkLoads() error {
+	if c.hbase1 != "" {
+		return fmt.Errorf("%s runs HBase %s, and bulk loads need HBase 2; write without --bulkload, or load HFiles with that cluster's own tool", c, c.hbase1)
+	}
+	return nil
+}
