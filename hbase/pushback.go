@@ -14,8 +14,9 @@ import (
 const (
 	// An overloaded server is left alone for a pause that doubles between these.
 	firstOverloadPause, longestOverloadPause = 50 * time.Millisecond, 10 * time.Second
-	// longestQuotaPause lets a job notice a quota that has been lifted.
-	longestQuotaPause = time.Minute
+	// longestQuotaPause lets a job notice a quota that has been lifted, and is
+	// within a scanner's lease, which a refused call renews.
+	longestQuotaPause = 5 * time.Second
 	// callsToWiden is how many calls must pass, per slot, to win one more slot back.
 	callsToWiden = 16
 

@@ -18,6 +18,8 @@ type clusterFlags struct {
 	zk, bootstrap, fs string
 	paths             []string
 	properties        []property
+	// compression applies to every cluster of a command.
+	compression string
 }
 
 type property struct{ key, value string }
@@ -33,6 +35,10 @@ func (f *clusterFlags) register(flags *pflag.FlagSet) {
 		}
 		f.properties = append(f.properties, property{strings.TrimSpace(key), value})
 		return nil
+	})
+	flags.Func("rpc-compression", "compress cells on the wire with `CODEC`, for slow links: snappy, lz4, zstd, gzip or none", func(text string) error {
+		f.compression = text
+		return hbase.CheckCompressor(text)
 	})
 	// Hadoop's other generic options.
 	flags.StringVar(&f.fs, "fs", "", "the default file system")
@@ -73,6 +79,9 @@ func pointAt(config *conf.Config, keyFlag, key, serversFlag, servers string) err
 
 // connect returns a client that lasts until the command ends.
 func (a *app) connect(ctx context.Context, config *conf.Config) (*hbase.Client, error) {
+	if a.cluster.compression != "" {
+		config.Set(hbase.CompressorKey, a.cluster.compression)
+	}
 	client, err := hbase.Connect(ctx, config, a.log)
 	if err == nil {
 		a.clients = append(a.clients, client)

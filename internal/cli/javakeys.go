@@ -6,6 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/hbmr/hbmr/hbase"
 )
 
 // The keys of Java's TableInputFormat that choose cells.
@@ -40,7 +42,7 @@ func commonKeys() []string {
 		"hbase.client.retries.number", "hbase.client.pause", "hbase.security.authentication",
 		"hbase.client.registry.impl", "hbase.client.bootstrap.servers", "hbase.masters", "hbase.master.hostname", "hbase.master.port",
 		"hbase.client.netty.tls.", "hbase.rpc.tls.", "hadoop.security.credential.",
-		"hbase.rootdir", "fs.", "dfs.", mapLimitKey, compressKey, codecKey,
+		hbase.CompressorKey, "hbase.rootdir", "fs.", "dfs.", mapLimitKey, compressKey, codecKey,
 	}
 }
 

@@ -29,7 +29,7 @@ func (f *jobFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	numberFlag(flags, &f.Parallel, "parallel", "p", 1, "run `N` workers (default 4 per region server up to 32, or one per processor for files)")
 	sizeFlag(flags, &f.SplitSize, "split-size", "cut regions and files above `SIZE` (default follows the input's size)")
-	sizeFlag(flags, &f.Memory, "memory", "a sort's memory budget (`SIZE`, default 1GiB)")
+	sizeFlag(flags, &f.Memory, "memory", "a sort's memory budget (`SIZE`, default 1GiB or a third of a container's limit)")
 	flags.StringVar(&f.MapOutputCodec, "map-output-codec", "", "compress a sort's spills with `CODEC`: snappy (default), lz4, zstd, gzip or none")
 	flags.StringVar(&f.WorkDir, "work-dir", "", "keep a sort's spills in `DIR` (default the system's temporary folder)")
 	rateFlag(flags, &f.Rate, "move at most `N|SIZE` a second: 5000 is rows, 50MB is bytes")
@@ -54,6 +54,7 @@ func (f *jobFlags) settings(a *app) (mapreduce.Settings, error) {
 		settings.MapOutputCodec = "none"
 	}
 	settings.MapOutputCodec = cmp.Or(settings.MapOutputCodec, a.config.Get(codecKey, ""))
+	fitContainer(&settings)
 	return settings, usage(settings.Check())
 }
 
@@ -68,6 +69,7 @@ func (a *app) runJob(settings mapreduce.Settings, run func(mapreduce.Settings) (
 	}
 	report, err := run(settings)
 	stop()
+	a.times = settings.Progress.Times()
 	a.summary.Splits, a.summary.Workers, a.summary.DryRun = len(report.Splits), report.Workers, settings.DryRun
 	if !settings.DryRun {
 		a.summary.Counters = report.Counters

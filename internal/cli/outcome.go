@@ -60,6 +60,7 @@ type summary struct {
 	DryRun   bool               `json:"dry_run,omitempty"`
 	Splits   int                `json:"splits,omitempty"`
 	Workers  int                `json:"workers,omitempty"`
+	Time     *timing            `json:"time,omitempty"`
 	Result   json.RawMessage    `json:"result,omitempty"`
 	Counters mapreduce.Counters `json:"counters,omitempty"`
 }
@@ -98,6 +99,7 @@ func (a *app) finish(ctx context.Context, command *cobra.Command, err error) int
 			code, a.summary.Error = exitFailed, "print the summary: "+printErr.Error()
 		}
 	} else if !a.quiet && len(a.summary.Counters) > 0 {
+		a.console.print(a.summary.Time.String())
 		if code == exitFailed || code > exitSignal {
 			a.console.print("hbmr: these counters cover only the splits that finished\n")
 		}

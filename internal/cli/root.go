@@ -14,6 +14,7 @@ import (
 
 	"github.com/hbmr/hbmr/conf"
 	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/storage"
 )
 
@@ -28,9 +29,12 @@ type app struct {
 	Streams
 	// now is fixed once, for ages such as 24h and for default timestamps.
 	now time.Time
+	// began is when this process started, for its metrics.
+	began time.Time
 
 	cluster              clusterFlags
 	json, quiet, verbose bool
+	metrics              metricsFile
 	// stdoutIsData moves the --json summary to stderr.
 	stdoutIsData bool
 
@@ -45,17 +49,21 @@ type app struct {
 	resolvers []*storage.Resolver
 	started   bool // the arguments were accepted
 	summary   summary
+	times     mapreduce.Times
 }
 
 // Run executes a command line, without the program's name, and returns the exit code.
 func Run(ctx context.Context, args []string, streams Streams) int {
-	a := &app{Streams: streams, now: time.Now()}
+	a := &app{Streams: streams, now: time.Now(), began: time.Now()}
 	a.console = &console{out: streams.Err}
 	defer a.close()
 	root := newRoot(a)
 	root.SetArgs(normalize(root, args))
 	command, err := root.ExecuteContextC(ctx)
-	return a.finish(ctx, command, err)
+	a.account(command.Flags())
+	code := a.finish(ctx, command, err)
+	a.writeMetrics(command, code)
+	return code
 }
 
 func newRoot(a *app) *cobra.Command {
@@ -79,7 +87,8 @@ Exit codes: 0 done; 1 failed; 2 wrong usage; 3 done, with rejected input;
 	a.cluster.register(flags)
 	flags.BoolVar(&a.json, "json", false, "print one JSON summary in place of the result and the counters")
 	flags.BoolVarP(&a.quiet, "quiet", "q", false, "print only the result, warnings and errors")
-	flags.BoolVarP(&a.verbose, "verbose", "v", false, "also log retries")
+	flags.BoolVarP(&a.verbose, "verbose", "v", false, "also log retries and slow splits")
+	nameFlag(flags, (*string)(&a.metrics), "metrics-file", "write Prometheus text about the run to `FILE`, for the node exporter")
 	root.AddCommand(
 		newRowCounter(a),
 		newCellCounter(a),
@@ -105,6 +114,10 @@ func (a *app) start(command *cobra.Command) (err error) {
 	a.started = true
 	if !readsConfiguration(command) {
 		return nil
+	}
+	if err := a.metrics.check(); err != nil {
+		a.metrics = ""
+		return err
 	}
 	level := slog.LevelInfo
 	if a.verbose {
