@@ -23,7 +23,7 @@ func (r *review) repair(ctx context.Context, found suspects) error {
 		if err := r.write(ctx, extra, r.deletes); err != nil {
 			return err
 		}
-		lacking := open.where(func(s *suspect) bool { return s.Cells.Missing+s.Cells.Different > 0 })
+		lacking := open.where(func(s *suspect) bool { return !r.SkipPuts && s.Cells.Missing+s.Cells.Different > 0 })
 		if err := r.write(ctx, lacking, r.puts); err != nil {
 			return err
 		}
@@ -63,7 +63,7 @@ func (r *review) write(ctx context.Context, rows suspects, mend func(context.Con
 
 // puts emits the source's cells that the target lacks or has wrong.
 func (r *review) puts(ctx context.Context, rows suspects, emit cell.Emit) error {
-	mender := Mender{Puts: true, Emit: emit}
+	mender := Mender{Puts: true, Timestamp: r.Timestamp, Emit: emit}
 	how := r.comparison()
 	how.OnCell = func(kind Kind, source, target cell.Cell) error {
 		if kind == Extra || rows.find(source.Row()) == nil {
@@ -88,7 +88,7 @@ func (r *review) deletes(ctx context.Context, rows suspects, emit cell.Emit) err
 		defer func() { candidates, candidateRows = candidates[:0], candidateRows[:0] }()
 		return r.confirm(ctx, candidates, candidateRows, &mender)
 	}
-	how := Comparison{OnCell: func(kind Kind, _, target cell.Cell) error {
+	how := Comparison{IgnoreTimestamps: r.IgnoreTimestamps, OnCell: func(kind Kind, _, target cell.Cell) error {
 		if kind != Extra {
 			return nil
 		}
@@ -122,7 +122,8 @@ func (r *review) confirm(ctx context.Context, candidates cell.Block, rows suspec
 	if r.from.live() {
 		source = r.whole.reader(mapreduce.Counters{}, rows.ranges()...)
 	}
-	_, err := Comparison{OnCell: mender.Cell}.Compare(ctx, source, func(_ context.Context, emit cell.Emit) error {
+	how := Comparison{IgnoreTimestamps: r.IgnoreTimestamps, OnCell: mender.Cell}
+	_, err := how.Compare(ctx, source, func(_ context.Context, emit cell.Emit) error {
 		return emit(cell.Batch{Cells: candidates})
 	})
 	return err

@@ -128,9 +128,10 @@ func (r *review) recheck(ctx context.Context, rows suspects) (suspects, error) {
 			return nil, err
 		}
 		r.task.Counters.Add(mapreduce.Group, RowsReread, int64(len(unsettled)))
-		unsettled, due = unsettled.where(func(s *suspect) bool { return s.changed && !s.equal() }), time.Now().Add(r.Recheck.Delay)
+		unsettled = unsettled.where(func(s *suspect) bool { return (s.changed || r.Recheck.Patient) && !s.equal() })
+		due = time.Now().Add(r.Recheck.delay(try + 1))
 	}
-	for _, row := range unsettled {
+	for _, row := range unsettled.where(func(s *suspect) bool { return s.changed }) {
 		row.Outcome = Changing
 	}
 	for _, row := range rows {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -27,10 +28,16 @@ type Options struct {
 	// Repair writes what the target lacks or has wrong, and Delete then also
 	// removes what only the target has.
 	Repair, Delete bool
-	Allow          loss.Allowed
+	// SkipPuts leaves a repair only its deletes.
+	SkipPuts bool
+	// Timestamp, unless 0, replaces that of the cells that a repair writes.
+	Timestamp int64
+	Allow     loss.Allowed
 	// OnRow, if set, receives the rows that differ, in key order, once all are known.
-	OnRow    func(Row) error
-	Settings mapreduce.Settings
+	OnRow func(Row) error
+	// OnEqualRow, if set, receives the rows that are equal at the first reading, from all workers at once.
+	OnEqualRow func(key []byte, cells int64) error
+	Settings   mapreduce.Settings
 }
 
 // Recheck has rows that differ read again before they count, where a side is
@@ -39,6 +46,17 @@ type Options struct {
 type Recheck struct {
 	Tries int
 	Delay time.Duration
+	// Growth, if above 1, multiplies the delay after each try.
+	Growth float64
+	// Patient goes on with a row that differs as it did before.
+	Patient bool
+}
+
+// delay returns the wait before a try, counted from 0.
+func (r Recheck) delay(try int) time.Duration {
+	const century = 100 * 365 * 24 * time.Hour // keeps the product from overflowing
+	growth := min(math.Pow(max(r.Growth, 1), float64(try)), float64(century))
+	return time.Duration(min(float64(r.Delay)*growth, float64(century)))
 }
 
 // Check refuses options that could not give a true answer, or a safe repair.
@@ -73,8 +91,7 @@ func Run(ctx context.Context, options Options) (_ mapreduce.Report, err error) {
 	if err := options.Check(); err != nil {
 		return mapreduce.Report{}, err
 	}
-	j := &job{Options: options, from: input{Side: options.Source}, to: input{Side: options.Target}}
-	j.folder.parent = options.Settings.WorkDir
+	j := newJob(options)
 	defer func() { err = errors.Join(err, j.from.close(), j.to.close(), j.folder.remove()) }()
 
 	sorting := options.Settings
@@ -105,6 +122,12 @@ type job struct {
 	// whole is the source without a filter or a limit on versions, for Delete.
 	whole   *ranged
 	repairs mapreduce.Sink
+}
+
+func newJob(options Options) *job {
+	j := &job{Options: options, from: input{Side: options.Source}, to: input{Side: options.Target}}
+	j.folder.parent = options.Settings.WorkDir
+	return j
 }
 
 type pair struct{ source, target *ranged }
@@ -174,8 +197,9 @@ func (j *job) Check(ctx context.Context, traits mapreduce.Traits) (mapreduce.Nee
 }
 
 func (j *job) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {
-	rows := task.Split.Keys
-	writer := newJudge(ctx, task, j.comparison(), &j.folder, func(counters mapreduce.Counters) Reader {
+	rows, how := task.Split.Keys, j.comparison()
+	how.OnEqualRow = j.OnEqualRow
+	writer := newJudge(ctx, task, how, &j.folder, func(counters mapreduce.Counters) Reader {
 		return j.first.target.reader(counters, rows)
 	})
 	// A sort has few readers. Workers that took those of two sorts in either order could block each other.

@@ -1,0 +1,55 @@
+package verify
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/mapreduce"
+)
+
+// Ranges does what [Run] does for one range of rows at a time, within a job that
+// knows where two tables can differ. It is safe for concurrent use.
+type Ranges struct{ job *job }
+
+// NewRanges plans the reading of two tables, and checks the target if it is to
+// be repaired. What [Options.Check] refuses is left to the caller. End it with Close.
+func NewRanges(ctx context.Context, options Options) (*Ranges, error) {
+	j := newJob(options)
+	plan, err := j.Plan(ctx, options.Settings)
+	if err == nil {
+		_, err = j.Check(ctx, plan.Traits)
+	}
+	return &Ranges{j}, err
+}
+
+// Compare compares and perhaps repairs rows, at the pace of task, and then gives
+// onRow each that differed. The rows must lie in one of the selection's ranges.
+func (r *Ranges) Compare(ctx context.Context, task *mapreduce.Task, rows cell.Range, onRow func(Row) error) (Counts, error) {
+	part := *task
+	part.Split.Keys, part.Counters = rows, mapreduce.Counters{}
+	writer, err := r.job.Open(ctx, &part)
+	if err != nil {
+		return Counts{}, err
+	}
+	var output json.RawMessage
+	if err = r.job.first.source.reader(mapreduce.Counters{}, rows)(ctx, writer.Write); err == nil {
+		output, err = writer.Finish()
+	}
+	if err != nil {
+		writer.Abort()
+		return Counts{}, err
+	}
+	var findings spool
+	if err := json.Unmarshal(output, &findings); err != nil {
+		return Counts{}, err
+	}
+	if findings.File != "" {
+		defer os.Remove(findings.File)
+	}
+	return CountsOf(part.Counters), list(ctx, []mapreduce.Receipt{{Output: output}}, onRow)
+}
+
+// Close removes the work files.
+func (r *Ranges) Close() error { return r.job.folder.remove() }
