@@ -39,6 +39,18 @@ func loaded(t table) check {
 	}
 }
 
+// verified wants every row found equal, in tables that the Java client's digest finds equal.
+func verified(t, twin table) check {
+	return func(_ context.Context, l *lab, run testcluster.Result) error {
+		// Each side has only its own counters.
+		good, bad := run.Counter("GOODROWS")+run.Counter("ROWS_EQUAL"), run.Counter("BADROWS")
+		if good != int64(t.lines) || bad != 0 || run.Stdout != "" {
+			return fmt.Errorf("found %d of %d rows equal and %d bad, and printed %q", good, t.lines, bad, run.Stdout)
+		}
+		return l.compare(twin.String(), l.digests[twin.name], t)
+	}
+}
+
 //go:embed ExportDigest.java
 var exportDigestSource []byte
 

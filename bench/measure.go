@@ -18,7 +18,7 @@ import (
 // runJava runs tools in turn, and measures them as one.
 func (l *lab) runJava(ctx context.Context, commands ...string) (total testcluster.Result, err error) {
 	for _, command := range commands {
-		words := strings.Fields(command)
+		words := strings.Fields(strings.ReplaceAll(command, clusterKey, l.cluster.Key))
 		step, err := l.cluster.Tool(ctx, words[0], words[1:]...)
 		if err != nil {
 			return total, err

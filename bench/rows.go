@@ -38,7 +38,11 @@ const (
 	javaCellCounter = "CellCounter -Dhbase.mapreduce.scan.cachedrows=5000 -Dhbase.mapreduce.scan.row.stop=" + firstSplit + " "
 	javaTSV         = "ImportTsv -Dimporttsv.columns=" + columns + " -Dimporttsv.timestamp=" + timestamp + " "
 	javaLoad        = "BulkLoadHFilesTool " + output + " "
+	javaVerify      = "VerifyReplication -Dhbase.client.scanner.caching=5000 -Dhbase.mapreduce.scan.cachedrows=5000 "
 )
+
+// clusterKey stands for the cluster's key in Java's command lines.
+const clusterKey = "CLUSTER_KEY"
 
 func javaBulkTSV(table string, from text) []string {
 	return []string{javaTSV + "-Dimporttsv.bulk.output=" + output + " " + table + " " + from.dir(), javaLoad + table}
@@ -62,6 +66,11 @@ func allRows(lines int) []row {
 		report = javaOutput{dir: "/bench/report", tool: javaCellCounter, from: source}
 		frozen = snapshot{name: "frozen", of: source}
 		wal    = logs{from: quarter.text()}
+
+		// The same cells as the source's, in files of their own.
+		twin       = table{name: "twin", lines: lines, regions: regions}
+		frozenTwin = snapshot{name: "frozen-twin", of: twin}
+		javaTwins  = javaVerify + "--peerTableName=" + twin.name + " " + clusterKey + " " + source.name
 	)
 	return []row{
 		{
@@ -153,6 +162,18 @@ func allRows(lines int) []row {
 			java:  []string{"WALPlayer -Dwal.bulk.output=" + output + " " + wal.String() + " " + target, javaLoad + target},
 			hbmr:  "walplayer " + wal.String() + " " + target + " --bulkload",
 			check: loaded(quarter),
+		},
+		{
+			name: "verify", goal: ratios{1.7, 5}, needs: []input{source, twin},
+			java:  []string{javaTwins},
+			hbmr:  "verify " + source.name + " " + twin.name,
+			check: verified(source, twin),
+		},
+		{
+			name: "verify snapshots", goal: ratios{8, 5}, needs: []input{frozen, frozenTwin},
+			java:  []string{javaTwins},
+			hbmr:  "verify --snapshot " + frozen.name + " --peer.snapshot " + frozenTwin.name,
+			check: verified(source, twin),
 		},
 	}
 }
