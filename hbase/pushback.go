@@ -155,10 +155,10 @@ func (g *gate) turnAway(kind rpc.Pushback, start time.Time, requested time.Durat
 		return false // it was under way when the gate closed, and says nothing new
 	}
 	g.width, g.passed = max(g.width/2, 1), 0
-	g.pause = min(max(2*g.pause, firstOverloadPause), longestOverloadPause)
-	pause := g.pause - rand.N(g.pause/4)
-	if requested > 0 {
-		pause = min(requested, longestQuotaPause)
+	pause := min(requested, longestQuotaPause)
+	if pause == 0 {
+		g.pause = min(max(2*g.pause, firstOverloadPause), longestOverloadPause)
+		pause = g.pause - rand.N(g.pause/4)
 	}
 	g.closedUntil = now.Add(pause)
 	g.figures.Paused += pause
