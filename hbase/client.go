@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
 	"time"
 
@@ -35,6 +34,7 @@ type Client struct {
 	log      *slog.Logger
 	id       string
 	hbase1   string // the version, if it is 1.x
+	logOut   context.CancelFunc
 
 	replyBuffers sync.Pool // of *replyBuffers
 	multis       sync.Pool // of *multi
@@ -44,9 +44,6 @@ type Client struct {
 // Connect reaches the cluster that config describes, or fails within ten
 // seconds. Retries are logged at Debug; log may be nil.
 func Connect(ctx context.Context, config *conf.Config, log *slog.Logger) (*Client, error) {
-	if method := config.Get("hbase.security.authentication", "simple"); !strings.EqualFold(method, "simple") {
-		return nil, fmt.Errorf("hbase.security.authentication is %s, and hbmr can only use simple authentication", method)
-	}
 	timeout, timeoutErr := config.Int("hbase.rpc.timeout", 60_000)
 	retries, retriesErr := config.Int("hbase.client.retries.number", defaultRetries)
 	pause, pauseErr := config.Int("hbase.client.pause", 100)
@@ -60,7 +57,7 @@ func Connect(ctx context.Context, config *conf.Config, log *slog.Logger) (*Clien
 		log = slog.New(slog.DiscardHandler)
 	}
 	c := &Client{
-		config: config, log: log,
+		config: config, log: log, logOut: func() {},
 		pool:    rpc.NewPool(conf.HadoopUser(), time.Duration(timeout)*time.Millisecond),
 		retries: int(retries), pause: time.Duration(max(pause, 1)) * time.Millisecond,
 	}
@@ -72,6 +69,9 @@ func Connect(ctx context.Context, config *conf.Config, log *slog.Logger) (*Clien
 		return nil, err
 	}
 	if c.registry, err = newRegistry(config, c.pool); err != nil {
+		return nil, err
+	}
+	if err := c.logIn(ctx); err != nil {
 		return nil, err
 	}
 	if err := c.greet(ctx); err != nil {
@@ -119,4 +119,7 @@ func (c *Client) Config() *conf.Config { return c.config }
 func (c *Client) String() string { return c.registry.String() }
 
 // Close releases the connections. No call may be running.
-func (c *Client) Close() { c.pool.Close() }
+func (c *Client) Close() {
+	c.pool.Close()
+	c.logOut()
+}

@@ -16,11 +16,16 @@ import (
 
 	"github.com/colinmarc/hdfs/v2"
 
+	"github.com/hbmr/hbmr/internal/auth"
 	"github.com/hbmr/hbmr/internal/wait"
 )
 
 // maxIdleClients bounds the NameNode connections that are kept for reuse.
 const maxIdleClients = 16
+
+// maxClientAge is well within the life of the key that encrypts blocks in
+// transit, which the library fetches only once.
+const maxClientAge = time.Hour
 
 // hdfsClient is a library client that serves one caller at a time. The library
 // takes no context and runs its calls in turn, so a client of one's own is what
@@ -36,6 +41,9 @@ type hdfsClient struct {
 	// trouble is the last failure to reach a NameNode. The library keeps only
 	// its text, and then shuns that NameNode for seconds.
 	trouble atomic.Pointer[net.OpError]
+	// refusal is the last failed login, which the library reduces to text too.
+	refusal atomic.Pointer[auth.Refusal]
+	born    time.Time
 }
 
 // do runs call, and stops it if ctx ends. After an error the client is fit
@@ -65,6 +73,9 @@ func (c *hdfsClient) explain(err error) error {
 	}
 	switch {
 	case strings.HasPrefix(err.Error(), "no available namenodes"), strings.HasPrefix(err.Error(), "no namenode addresses"):
+		if refusal := c.refusal.Load(); refusal != nil {
+			return *refusal
+		}
 		if trouble := c.trouble.Load(); trouble != nil {
 			return trouble
 		}
@@ -112,6 +123,28 @@ func (c *hdfsClient) dial(address string, isNameNode bool) (net.Conn, error) {
 	return conn, nil
 }
 
+// dialNameNode also logs in, unless security is nil.
+func (c *hdfsClient) dialNameNode(address string, security *hdfsSecurity) (net.Conn, error) {
+	conn, err := c.dial(address, true)
+	if err != nil || security == nil {
+		return conn, err
+	}
+	secured, err := security.authenticate(c.alive, conn)
+	if err == nil {
+		return secured, nil
+	}
+	conn.Close()
+	if errors.Is(err, errNoSecurity) && security.allowSimple {
+		return c.dial(address, true)
+	}
+	if _, refused := errors.AsType[auth.Refusal](err); refused {
+		c.refusal.Store(&auth.Refusal{Err: fmt.Errorf("NameNode %s: %w", address, err)})
+	} else {
+		c.trouble.Store(&net.OpError{Op: "log in", Addr: conn.RemoteAddr(), Err: err})
+	}
+	return nil, err
+}
+
 // hdfsConn is a connection to a NameNode or a DataNode.
 type hdfsConn struct {
 	net.Conn
@@ -149,7 +182,9 @@ func (c *hdfsConn) note(err error) error {
 	return err
 }
 
-func (c *hdfsClient) healthy() bool { return c.alive.Err() == nil && c.trouble.Load() == nil }
+func (c *hdfsClient) healthy() bool {
+	return c.alive.Err() == nil && c.trouble.Load() == nil && c.refusal.Load() == nil && time.Since(c.born) < maxClientAge
+}
 
 func (c *hdfsClient) close() {
 	if c.cut(); c.Client != nil {
@@ -212,7 +247,9 @@ func (p *hdfsPool) Close() error {
 	for _, c := range p.idle {
 		c.close()
 	}
-	p.idle, p.closed = nil, true
+	if p.idle, p.closed = nil, true; p.settings.security != nil {
+		p.settings.security.logOut()
+	}
 	return nil
 }
 
@@ -251,21 +288,32 @@ func (p *hdfsPool) connect(ctx context.Context, first int) (*hdfsClient, error) 
 }
 
 func (p *hdfsPool) tryConnect(ctx context.Context, addresses []string) (*hdfsClient, error) {
-	c := &hdfsClient{}
+	c := &hdfsClient{born: time.Now()}
 	c.alive, c.cut = context.WithCancel(context.Background())
 	c.patience.Store(int64(contactTimeout) / int64(len(addresses)))
 	err := c.do(ctx, func() (err error) {
-		c.Client, err = hdfs.NewClient(hdfs.ClientOptions{
+		security := p.settings.security
+		options := hdfs.ClientOptions{
 			Addresses: addresses, User: p.settings.user, UseDatanodeHostname: p.settings.dataNodeHostname,
-			NamenodeDialFunc: func(_ context.Context, _, address string) (net.Conn, error) { return c.dial(address, true) },
+			NamenodeDialFunc: func(_ context.Context, _, address string) (net.Conn, error) { return c.dialNameNode(address, security) },
 			DatanodeDialFunc: func(_ context.Context, _, address string) (net.Conn, error) { return c.dial(address, false) },
-		})
-		if err == nil {
+		}
+		if security != nil {
+			if err := security.apply(&options); err != nil {
+				return err
+			}
+		}
+		if c.Client, err = hdfs.NewClient(options); err == nil {
 			c.defaults, err = c.ServerDefaults()
+		}
+		// A refusal of the whole connection answers no call, and the library drops its text.
+		if err != nil && err.Error() == "unexpected sequence number" {
+			return refusedConnection(*c.nameNode.Load(), security)
 		}
 		return err
 	})
 	c.patience.Store(int64(stallTimeout))
 	c.trouble.Store(nil)
+	c.refusal.Store(nil)
 	return c, err
 }

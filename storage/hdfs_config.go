@@ -17,6 +17,7 @@ import (
 type hdfsSettings struct {
 	nameNodes        []string
 	user             string
+	security         *hdfsSecurity // nil without Kerberos
 	dataNodeHostname bool
 	umask            fs.FileMode
 	// Zero leaves these to the NameNode.
@@ -32,9 +33,8 @@ func readHDFSSettings(config *conf.Config, authority string) (s hdfsSettings, er
 	if !hostAndPort.MatchString(authority) {
 		return s, errors.New("an hdfs:// URL takes a nameservice or HOST:PORT, and no user; set HADOOP_USER_NAME for that")
 	}
-	if strings.EqualFold(config.Get("hadoop.security.authentication", ""), "kerberos") {
-		return s, fmt.Errorf("hdfs://%s needs Kerberos (hadoop.security.authentication), which hbmr does not support; "+
-			"use a file:// or s3:// path", authority)
+	if s.security, err = readHDFSSecurity(config); err != nil {
+		return s, err
 	}
 	s.user, s.dataNodeHostname = conf.HadoopUser(), config.Bool("dfs.client.use.datanode.hostname", false)
 	if s.nameNodes, err = nameNodes(config, authority); err != nil {

@@ -64,7 +64,11 @@ func (r *Resolver) Resolve(text string) (Path, error) {
 			return Path{}, fmt.Errorf("resolve %s: %w", text, err)
 		}
 	} else if !path.IsAbs(name) {
-		name = path.Join("/user", conf.HadoopUser(), name)
+		home, err := homeOf(s)
+		if err != nil {
+			return Path{}, err
+		}
+		name = path.Join(home, name)
 	}
 	return Path{s, path.Clean(name)}, nil
 }

@@ -57,7 +57,7 @@ func TestResolveRefuses(t *testing.T) {
 		{"s3:///a", "BUCKET", nil},
 		{"/a", "viewfs:// is not supported", []string{"fs.defaultFS", "viewfs://x"}},
 		{"/a", "fs.defaultFS is not a URL", []string{"fs.defaultFS", "nn:8020"}},
-		{"hdfs://nn/a", "Kerberos", []string{"hadoop.security.authentication", "KERBEROS"}},
+		{"hdfs://nn/a", "only simple and kerberos", []string{"hadoop.security.authentication", "token"}},
 		{"hdfs://ns/a", "dfs.namenode.rpc-address.ns.one", []string{"dfs.ha.namenodes.ns", "one"}},
 		{"hdfs://nn/a", "dfs.blocksize", []string{"dfs.blocksize", "1000"}},
 		{"hdfs://nn/a", "dfs.blocksize", []string{"dfs.blocksize", "99999999999t"}},

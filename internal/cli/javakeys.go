@@ -41,6 +41,8 @@ func commonKeys() []string {
 		"hbase.zookeeper.", "hbase.client.zookeeper.", "zookeeper.znode.parent", "hbase.rpc.timeout",
 		"hbase.client.retries.number", "hbase.client.pause", "hbase.security.authentication",
 		"hbase.client.registry.impl", "hbase.client.bootstrap.servers", "hbase.masters", "hbase.master.hostname", "hbase.master.port",
+		"hbase.client.keytab.", "hbase.master.kerberos.principal", "hbase.regionserver.kerberos.principal", "hbase.rpc.protection",
+		"hbase.ipc.client.fallback-to-simple-auth-allowed", "ipc.client.fallback-to-simple-auth-allowed", "hadoop.security.authentication", "hadoop.rpc.protection",
 		"hbase.client.netty.tls.", "hbase.rpc.tls.", "hadoop.security.credential.",
 		hbase.CompressorKey, "hbase.rootdir", "fs.", "dfs.", mapLimitKey, compressKey, codecKey,
 	}

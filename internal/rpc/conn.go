@@ -10,11 +10,14 @@ import (
 	"math"
 	"net"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tsuna/gohbase/pb"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/hbmr/hbmr/internal/auth"
 )
 
 const (
@@ -24,7 +27,8 @@ const (
 	// refusalID is the call id of a reply that refuses the whole connection.
 	refusalID = math.MaxUint32
 
-	simpleAuthPreamble = "HBas\x00\x50"
+	preambleStart      = "HBas\x00"
+	simpleAuthPreamble = preambleStart + "\x50"
 	codecWithTags      = "org.apache.hadoop.hbase.codec.KeyValueCodecWithTags"
 )
 
@@ -38,11 +42,26 @@ type conn struct {
 	greeting []byte // sent with the first call, since success has no reply
 	lastID   uint32
 	lastUsed time.Time
+
+	layer  auth.Layer // nil unless SASL protects the messages
+	tokens *sync.Pool
 }
 
 func (p *Pool) dial(ctx context.Context, address string, service Service) (*conn, error) {
+	c, err := p.dialWith(ctx, p.SASL, address, service)
+	if errors.Is(err, errNoSecurity) && p.SASL.AllowSimple {
+		return p.dialWith(ctx, nil, address, service)
+	}
+	return c, err
+}
+
+func (p *Pool) dialWith(ctx context.Context, sasl *SASL, address string, service Service) (*conn, error) {
+	preamble, user := []byte(simpleAuthPreamble), &pb.UserInformation{EffectiveUser: &p.user}
+	if sasl != nil { // there, to name a user is to ask to act as another
+		preamble, user = nil, nil
+	}
 	header, err := proto.Marshal(&pb.ConnectionHeader{
-		UserInfo:                 &pb.UserInformation{EffectiveUser: &p.user},
+		UserInfo:                 user,
 		ServiceName:              new(string(service)),
 		CellBlockCodecClass:      new(codecWithTags),
 		CellBlockCompressorClass: p.Compression.class,
@@ -59,8 +78,14 @@ func (p *Pool) dial(ctx context.Context, address string, service Service) (*conn
 	if err != nil {
 		return nil, err
 	}
-	greeting := binary.BigEndian.AppendUint32([]byte(simpleAuthPreamble), uint32(len(header)))
-	return &conn{socket: socket, reader: bufio.NewReader(socket), greeting: append(greeting, header...)}, nil
+	c := &conn{socket: socket, reader: bufio.NewReader(socket), greeting: auth.AppendFrame(preamble, header)}
+	if sasl != nil {
+		if err := sasl.authenticate(ctx, c, address, service); err != nil {
+			_ = socket.Close()
+			return nil, err
+		}
+	}
+	return c, nil
 }
 
 // exchange sends a call and reads its reply. After any error but an
@@ -79,7 +104,7 @@ func (c *conn) exchange(ctx context.Context, call *Call, timeout time.Duration) 
 	if err := c.send(call, timeout); err != nil {
 		return Reply{}, err
 	}
-	frame, err := c.readFrame(call.Buffer)
+	frame, err := c.read(call.Buffer)
 	if err != nil {
 		return Reply{}, err
 	}
@@ -103,10 +128,9 @@ func (c *conn) send(call *Call, timeout time.Duration) error {
 	head = protowire.AppendVarint(head, uint64(len(call.Request)))
 	binary.BigEndian.PutUint32(head, uint32(len(head)-4+len(call.Request)+len(call.Cells)))
 
-	parts := net.Buffers{c.greeting, head, call.Request, call.Cells}
+	greeting := c.greeting
 	c.greeting = nil
-	_, err = parts.WriteTo(c.socket)
-	return err
+	return c.write(greeting, head, call.Request, call.Cells)
 }
 
 func (c *conn) readFrame(buffer *[]byte) ([]byte, error) {
@@ -150,7 +174,7 @@ func (c *conn) parse(frame []byte) (Reply, error) {
 		exception := NewException(thrown.GetExceptionClassName(), thrown.GetStackTrace())
 		exception.doNotRetry, exception.refusal = thrown.GetDoNotRetry(), refused
 		exception.overloaded = saysOverloaded(thrown.ProtoReflect().GetUnknown())
-		return Reply{}, exception
+		return Reply{}, explainRefusal(exception)
 	}
 	message, m := protowire.ConsumeBytes(frame[n:])
 	if m < 0 || len(frame)-n-m != int(header.GetCellBlockMeta().GetLength()) {

@@ -60,6 +60,8 @@ type Pool struct {
 	Wrap func(net.Conn) net.Conn
 	// TLS, if set, returns new settings for a connection to host.
 	TLS func(host string) *tls.Config
+	// SASL, if set, replaces simple authentication.
+	SASL *SASL
 	// Compression must be set before the first call.
 	Compression Compression
 
