@@ -113,8 +113,14 @@ func (f *peerFlags) register(flags *pflag.FlagSet) {
 // load returns the peer's configuration, or nil if no peer was named. As in
 // Java it starts from the local one, unless the peer has files of its own.
 func (f *peerFlags) load(a *app) (*conf.Config, error) {
+	return f.loadAs(a, "--peer.adr", outputPrefix)
+}
+
+// loadAs is load for a tool with its own name for the cluster key, and its own
+// prefix, or none, for the properties that apply to the peer alone.
+func (f *peerFlags) loadAs(a *app, keyName, prefix string) (*conf.Config, error) {
 	local, key := a.config, f.key
-	if key == "" && f.bootstrap == "" {
+	if key == "" && f.bootstrap == "" && prefix == outputPrefix {
 		key = local.Get(outputPrefix+"quorum", "")
 	}
 	if key == "" && f.bootstrap == "" && len(f.paths) == 0 {
@@ -137,11 +143,11 @@ func (f *peerFlags) load(a *app) (*conf.Config, error) {
 			peer.Set(p.key, p.value)
 		}
 	}
-	if err := pointAt(peer, "--peer.adr", key, "--peer.bootstrap", f.bootstrap); err != nil {
+	if err := pointAt(peer, keyName, key, "--peer.bootstrap", f.bootstrap); err != nil {
 		return nil, err
 	}
 	for _, name := range local.Keys() {
-		if rest, found := strings.CutPrefix(name, outputPrefix); found {
+		if rest, found := strings.CutPrefix(name, prefix); found && prefix != "" {
 			if rest == "quorum.port" {
 				rest = "hbase.zookeeper.property.clientPort"
 			}

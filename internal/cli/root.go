@@ -101,6 +101,8 @@ Exit codes: 0 done; 1 failed; 2 wrong usage; 3 done, with rejected input;
 		newVerify(a),
 		newExportSnapshot(a),
 		newHashTable(a),
+		newSyncTable(a),
+		newVerifyRep(a),
 		newTables(a),
 		newHFile(a),
 	)
