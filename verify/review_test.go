@@ -35,6 +35,29 @@ func fakeJob(t *testing.T) *job {
 	return j
 }
 
+// judged gives a sink one split, and returns the rows that its receipt lists.
+func judged(t *testing.T, sink mapreduce.Sink, task *mapreduce.Task, read Reader) (rows []Row) {
+	var receipt mapreduce.Receipt
+	writer, err := sink.Open(t.Context(), task)
+	if err == nil {
+		err = read(t.Context(), writer.Write)
+	}
+	if err == nil {
+		receipt.Output, err = writer.Finish()
+	}
+	if err == nil {
+		err = list(t.Context(), []mapreduce.Receipt{receipt}, func(row Row) error {
+			row.Key = slices.Clone(row.Key)
+			rows = append(rows, row)
+			return nil
+		})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return rows
+}
+
 func TestRowsThatChangeAreReadAgainBeforeTheyCount(t *testing.T) {
 	var sources, targets [][]cell.Cell
 	for i := range int64(4) {
@@ -56,24 +79,12 @@ func TestRowsThatChangeAreReadAgainBeforeTheyCount(t *testing.T) {
 	j.again = j.first
 
 	task := &mapreduce.Task{Counters: mapreduce.Counters{}}
-	writer, err := j.Open(t.Context(), task)
-	if err == nil {
-		err = j.Read(t.Context(), task, writer.Write)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	output, err := writer.Finish()
-	if err != nil {
-		t.Fatal(err)
-	}
 	var got []string
-	err = list(t.Context(), []mapreduce.Receipt{{Output: output}}, func(row Row) error {
+	for _, row := range judged(t, j, task, j.first.source.reader(mapreduce.Counters{}, cell.Range{})) {
 		got = append(got, fmt.Sprintf("%s: %s %s", row.Key, row.Kind, row.Outcome))
-		return nil
-	})
-	if want := []string{"a broken: different ", "c hot: different changing"}; err != nil || !slices.Equal(got, want) {
-		t.Errorf("got %q, %v; want %q", got, err, want)
+	}
+	if want := []string{"a broken: different ", "c hot: different changing"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 	want := Counts{Rows: Tally{Equal: 2, Different: 2}, Cells: Tally{Equal: 2, Missing: 1, Extra: 1, Different: 1}}
 	if CountsOf(task.Counters) != want || task.Counters.Get(mapreduce.Group, RowsCaughtUp) != 3 || task.Counters.Get(mapreduce.Group, RowsReread) != 5+2+1 {
