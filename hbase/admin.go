@@ -40,6 +40,7 @@ func (c *Client) Tables(ctx context.Context) ([]schema.TableName, error) {
 }
 
 // Describe returns a table's schema, or an error that wraps [ErrNoTable].
+// Under access control it needs CREATE or ADMIN: see [Denied].
 func (c *Client) Describe(ctx context.Context, table schema.TableName) (*schema.Table, error) {
 	request := &pb.GetTableDescriptorsRequest{TableNames: []*pb.TableName{descriptor.NameProto(table)}}
 	var reply pb.GetTableDescriptorsResponse
@@ -74,7 +75,9 @@ func (c *Client) ensureNamespace(ctx context.Context, namespace string) error {
 		return nil
 	}
 	err := c.callMaster(ctx, "GetNamespaceDescriptor", &pb.GetNamespaceDescriptorRequest{NamespaceName: &namespace}, &pb2.Empty{})
-	if !rpc.Threw(err, "NamespaceNotFoundException") {
+	if Denied(err) { // to look needs ADMIN, and to create a table there only CREATE
+		return nil
+	} else if !rpc.Threw(err, "NamespaceNotFoundException") {
 		return err
 	}
 	err = c.runProcedure(ctx, "CreateNamespace", &pb.CreateNamespaceRequest{NamespaceDescriptor: &pb.NamespaceDescriptor{Name: []byte(namespace)}})

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"path"
 	"sync"
@@ -63,7 +64,8 @@ func (t *target) findInRoot(ctx context.Context, url string, elements ...string)
 	if scheme := root.Scheme(); scheme != "hdfs" && scheme != "file" {
 		return none, fmt.Errorf("%s cannot rename files, which a safe load relies on", root)
 	}
-	if err := snapshot.CheckRoot(ctx, root, t.Client.ID()); err != nil {
+	// A secured cluster hides its id. The staging folder's random name is proof enough.
+	if err := snapshot.CheckRoot(ctx, root, t.Client.ID()); err != nil && !errors.Is(err, fs.ErrPermission) {
 		return none, err
 	}
 	info, err := root.Join(elements...).Stat(ctx)

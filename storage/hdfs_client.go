@@ -145,6 +145,14 @@ func (c *hdfsClient) dialNameNode(address string, security *hdfsSecurity) (net.C
 	return nil, err
 }
 
+func (c *hdfsClient) dialDataNode(address string, security *hdfsSecurity) (net.Conn, error) {
+	conn, err := c.dial(address, false)
+	if err != nil || security == nil || len(security.transfer.Levels) > 0 || c.defaults.EncryptDataTransfer {
+		return conn, err
+	}
+	return &unprotectedConn{Conn: conn}, nil
+}
+
 // hdfsConn is a connection to a NameNode or a DataNode.
 type hdfsConn struct {
 	net.Conn
@@ -296,7 +304,7 @@ func (p *hdfsPool) tryConnect(ctx context.Context, addresses []string) (*hdfsCli
 		options := hdfs.ClientOptions{
 			Addresses: addresses, User: p.settings.user, UseDatanodeHostname: p.settings.dataNodeHostname,
 			NamenodeDialFunc: func(_ context.Context, _, address string) (net.Conn, error) { return c.dialNameNode(address, security) },
-			DatanodeDialFunc: func(_ context.Context, _, address string) (net.Conn, error) { return c.dial(address, false) },
+			DatanodeDialFunc: func(_ context.Context, _, address string) (net.Conn, error) { return c.dialDataNode(address, security) },
 		}
 		if security != nil {
 			if err := security.apply(&options); err != nil {

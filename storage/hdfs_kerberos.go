@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -113,4 +114,19 @@ func homeOf(s store) (string, error) {
 		user = login.ShortName()
 	}
 	return "/user/" + user, nil
+}
+
+// unprotectedConn goes to a secured DataNode without SASL, which is right on a
+// privileged port. Elsewhere the DataNode hangs up without a word.
+type unprotectedConn struct {
+	net.Conn
+	answered bool
+}
+
+func (c *unprotectedConn) Read(b []byte) (int, error) {
+	n, err := c.Conn.Read(b)
+	if c.answered = c.answered || n > 0; err != nil && !c.answered {
+		err = fmt.Errorf("%w; if the cluster sets dfs.data.transfer.protection, set it here too", err)
+	}
+	return n, err
 }

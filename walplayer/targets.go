@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/schema"
@@ -86,7 +87,9 @@ func (o *Options) checkTargets(ctx context.Context, survey *source.WALSurvey) ([
 
 func (o *Options) checkOrdering(ctx context.Context, name schema.TableName, families []string) error {
 	table, err := o.To.Client.Describe(ctx, name)
-	if err != nil {
+	if hbase.Denied(err) { // the sink has warned of that
+		return nil
+	} else if err != nil {
 		return err
 	}
 	for _, family := range table.Families {
