@@ -25,6 +25,11 @@ const (
 	BytesRead = "BYTES_READ"
 )
 
+// CountsInput reports whether the counter is one of those three.
+func (c Counter) CountsInput() bool {
+	return c.Group == Group && (c.Name == RowsRead || c.Name == CellsRead || c.Name == BytesRead)
+}
+
 // Counters is a set of figures. Each attempt has its own, so it needs no lock.
 type Counters map[Counter]int64
 

@@ -61,6 +61,10 @@ type reading struct {
 // examine fills in a file's shape from its head.
 func (t *Text) examine(ctx context.Context, shape *textShape, size int64, head []byte) error {
 	options := t.options
+	if options.Format == onlyLines {
+		shape.dialect = delimited.Dialect{Separator: '\n'}
+		return nil
+	}
 	export, err := t.exportOf(ctx, shape.url, size)
 	if err != nil {
 		return err

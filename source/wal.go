@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"encoding/json"
 	"sync"
 
 	"github.com/hbmr/hbmr/cell"
@@ -71,7 +70,7 @@ func (w *WAL) Inspect(ctx context.Context, settings mapreduce.Settings, visit fu
 			return visit(edit)
 		})
 	}
-	return mapreduce.Run(ctx, logSource{w.logs, read}, noCells{serial: visit != nil}, settings)
+	return mapreduce.Run(ctx, logSource{w.logs, read}, mapreduce.NoCells{Serial: visit != nil}, settings)
 }
 
 // logSource has a split for each log, since none can be entered in its middle.
@@ -91,18 +90,3 @@ func (s logSource) Plan(context.Context, mapreduce.Settings) (plan mapreduce.Pla
 func (s logSource) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) error {
 	return s.read(ctx, task, emit)
 }
-
-// noCells is the sink, and the writer, of a source that emits nothing.
-type noCells struct {
-	mapreduce.NoOutput
-	serial bool
-}
-
-func (n noCells) Check(context.Context, mapreduce.Traits) (mapreduce.Needs, error) {
-	return mapreduce.Needs{Serial: n.serial}, nil
-}
-
-func (n noCells) Open(context.Context, *mapreduce.Task) (mapreduce.Writer, error) { return n, nil }
-func (noCells) Write(cell.Batch) error                                            { return nil }
-func (noCells) Finish() (json.RawMessage, error)                                  { return nil, nil }
-func (noCells) Abort()                                                            {}

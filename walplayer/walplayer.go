@@ -107,7 +107,7 @@ func (o *Options) review(survey *source.WALSurvey, result *Result) error {
 // addCounters leaves out the engine's counts of its input, for which WALPlayer has its own.
 func addCounters(total, more mapreduce.Counters) {
 	for counter, n := range more {
-		if !slices.Contains([]string{mapreduce.RowsRead, mapreduce.CellsRead, mapreduce.BytesRead}, counter.Name) {
+		if !counter.CountsInput() {
 			total[counter] += n
 		}
 	}
