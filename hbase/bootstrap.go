@@ -2,6 +2,7 @@ package hbase
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hbmr/hbmr/conf"
+	"github.com/hbmr/hbmr/internal/auth"
 	"github.com/hbmr/hbmr/internal/rpc"
 	"github.com/hbmr/hbmr/internal/rpc/pb2"
 )
@@ -64,8 +66,19 @@ func (b *bootstrap) String() string { return strings.Join(b.servers, ",") }
 func (b *bootstrap) seeds() []string { return b.servers }
 
 func (b *bootstrap) entryPoints(ctx context.Context, server string) (entryPoints, error) {
+	found, err := b.read(ctx, server, rpc.RegistryService)
+	// An address does not say whether it is a master's, whose principal may differ.
+	if _, refused := errors.AsType[auth.Refusal](err); refused {
+		if found, masterErr := b.read(ctx, server, rpc.MasterRegistryService); masterErr == nil {
+			return found, nil
+		}
+	}
+	return found, err
+}
+
+func (b *bootstrap) read(ctx context.Context, server string, service rpc.Service) (entryPoints, error) {
 	ask := func(method string, reply proto.Message) error {
-		_, err := b.pool.Invoke(ctx, rpc.Call{Address: server, Service: rpc.RegistryService, Method: method, Timeout: bootstrapTimeout}, &pb2.Empty{}, reply)
+		_, err := b.pool.Invoke(ctx, rpc.Call{Address: server, Service: service, Method: method, Timeout: bootstrapTimeout}, &pb2.Empty{}, reply)
 		return err
 	}
 	var id pb2.ClusterIdResponse

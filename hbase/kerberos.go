@@ -45,7 +45,7 @@ func (c *Client) logIn(ctx context.Context) error {
 // server. It asks DNS only if the KDC does not know the name that we dialled.
 func (c *Client) startGSSAPI(ctx context.Context, login *auth.Login, host string, service rpc.Service, policy auth.Policy) (auth.Mechanism, error) {
 	key, other := serverPrincipalKey, masterPrincipalKey
-	if service == rpc.MasterService {
+	if service == rpc.MasterService || service == rpc.MasterRegistryService {
 		key, other = other, key
 	}
 	pattern := cmp.Or(c.config.Get(key, ""), c.config.Get(other, ""), "hbase/_HOST")

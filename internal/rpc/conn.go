@@ -10,6 +10,7 @@ import (
 	"math"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -62,7 +63,7 @@ func (p *Pool) dialWith(ctx context.Context, sasl *SASL, address string, service
 	}
 	header, err := proto.Marshal(&pb.ConnectionHeader{
 		UserInfo:                 user,
-		ServiceName:              new(string(service)),
+		ServiceName:              new(strings.TrimSuffix(string(service), onMaster)),
 		CellBlockCodecClass:      new(codecWithTags),
 		CellBlockCompressorClass: p.Compression.class,
 		// A server treats a client that claims no version as an old one.

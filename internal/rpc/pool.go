@@ -25,6 +25,10 @@ const (
 	MasterService Service = "MasterService"
 	// RegistryService tells where the master and hbase:meta are.
 	RegistryService Service = "ClientMetaService"
+	// MasterRegistryService is the same on a master, for a login that tells the two apart.
+	MasterRegistryService Service = RegistryService + onMaster
+
+	onMaster = " on a master"
 )
 
 // CallsPerServer bounds a pool's calls in flight to one server. It is a third

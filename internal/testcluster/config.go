@@ -77,9 +77,7 @@ func (c *Cluster) configure(opts Options) error {
 		hbase["hbase.cluster.distributed"] = "true"
 		hdfs = hdfsSite()
 	}
-	if opts.Version == HBase17 {
-		maps.Copy(hbase, hbase1Site())
-	}
+	maps.Copy(hbase, versionSite(opts.Version))
 	if c.KDC != nil {
 		c.KDC.Address = loopback + ":" + kdcPort
 		c.secure(opts.Kerberos, core, hdfs, hbase)

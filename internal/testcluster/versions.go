@@ -50,10 +50,18 @@ func (o Options) classpath(ctx context.Context) (classpath, error) {
 	return compile(ctx, jars, files)
 }
 
-// hbase1Site has HBase 1 run as three JVMs on the local file system, since the
-// ZooKeeper inside a single one would listen on every address.
-func hbase1Site() properties {
-	return properties{"hbase.cluster.distributed": "true", "hbase.regionserver.hostname": "localhost"}
+func versionSite(version string) properties {
+	switch version {
+	case HBase17:
+		// Three JVMs on the local file system, since the ZooKeeper inside a
+		// single one would listen on every address.
+		return properties{"hbase.cluster.distributed": "true", "hbase.regionserver.hostname": "localhost"}
+	case HBase24, HBase25:
+		// The master can miss its own release of a snapshot's lock, and then
+		// waits for the lock to expire, by default after ten minutes.
+		return properties{"hbase.master.procedure.local.master.locks.timeout.ms": "15000"}
+	}
+	return nil
 }
 
 func (s *servers) startHBase1(ctx context.Context) error {
