@@ -5,13 +5,11 @@ package exportsnapshot
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"maps"
 	"time"
 
-	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/snapshot"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/storage"
@@ -81,10 +79,3 @@ func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 	}
 	return report, nil
 }
-
-// noCells is the writer of a job that moves whole files.
-type noCells struct{}
-
-func (noCells) Write(cell.Batch) error           { return nil }
-func (noCells) Finish() (json.RawMessage, error) { return nil, nil }
-func (noCells) Abort()                           {}

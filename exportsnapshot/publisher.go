@@ -87,8 +87,8 @@ func (p *publisher) Prepare(ctx context.Context, _ mapreduce.Traits) error {
 	return nil
 }
 
-func (p *publisher) Open(context.Context, *mapreduce.Task) (mapreduce.Writer, error) {
-	return noCells{}, nil
+func (p *publisher) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {
+	return mapreduce.NoCells{}.Open(ctx, task)
 }
 
 func (p *publisher) Commit(ctx context.Context, _ []mapreduce.Receipt) error {

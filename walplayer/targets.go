@@ -54,11 +54,7 @@ func (o *Options) sink(name schema.TableName) mapreduce.Sink {
 	table := o.To
 	table.Name, table.Create = name, sink.CreateNever
 	if o.nests() {
-		folder := table.HFileOutput.Join(name.Namespace, name.Qualifier)
-		if name.Namespace == schema.DefaultNamespace && o.Layout != ByNamespace {
-			folder = table.HFileOutput.Join(name.Qualifier)
-		}
-		table.HFileOutput = &folder
+		table = table.Nested(o.Layout == ByNamespace)
 	}
 	return table.Sink(o.Settings)
 }
@@ -116,7 +112,7 @@ func (o *Options) write(ctx context.Context, sorted source.SortedWAL, targets []
 		addCounters(counters, report.Counters)
 	}
 	if o.nests() {
-		return o.To.HFileOutput.Join("_SUCCESS").WriteFile(ctx, nil, 0o666)
+		return sink.FinishTree(ctx, *o.To.HFileOutput)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/schema"
 	"github.com/hbmr/hbmr/sink"
+	"github.com/hbmr/hbmr/storage"
 )
 
 // clusterFlags say how to find the cluster.
@@ -79,6 +80,11 @@ func pointAt(config *conf.Config, keyFlag, key, serversFlag, servers string) err
 
 // connect returns a client that lasts until the command ends.
 func (a *app) connect(ctx context.Context, config *conf.Config) (*hbase.Client, error) {
+	for _, client := range a.clients {
+		if client.Config() == config {
+			return client, nil // one pool bounds the calls to a server
+		}
+	}
 	if a.cluster.compression != "" {
 		config.Set(hbase.CompressorKey, a.cluster.compression)
 	}
@@ -87,6 +93,18 @@ func (a *app) connect(ctx context.Context, config *conf.Config) (*hbase.Client, 
 		a.clients = append(a.clients, client)
 	}
 	return client, err
+}
+
+// resolveAll reads paths from the command line.
+func (a *app) resolveAll(urls []string) (paths []storage.Path, _ error) {
+	for _, url := range urls {
+		path, err := a.files.Resolve(url)
+		if err != nil {
+			return nil, usage(err)
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
 }
 
 // tableArgument reads a table's name from the command line.

@@ -27,6 +27,8 @@ type Streams struct {
 // app is the state of one invocation.
 type app struct {
 	Streams
+	// program, if set, is a user's job, in place of the tools.
+	program *Program
 	// now is fixed once, for ages such as 24h and for default timestamps.
 	now time.Time
 	// began is when this process started, for its metrics.
@@ -54,11 +56,15 @@ type app struct {
 
 // Run executes a command line, without the program's name, and returns the exit code.
 func Run(ctx context.Context, args []string, streams Streams) int {
-	a := &app{Streams: streams, now: time.Now(), began: time.Now()}
+	return run(ctx, args, streams, nil)
+}
+
+func run(ctx context.Context, args []string, streams Streams, program *Program) int {
+	a := &app{Streams: streams, program: program, now: time.Now(), began: time.Now()}
 	a.console = &console{out: streams.Err}
 	defer a.close()
 	root := newRoot(a)
-	root.SetArgs(normalize(root, args))
+	root.SetArgs(normalize(root, program.withCommand(root, args)))
 	command, err := root.ExecuteContextC(ctx)
 	a.account(command.Flags())
 	code := a.finish(ctx, command, err)
@@ -89,6 +95,10 @@ Exit codes: 0 done; 1 failed; 2 wrong usage; 3 done, with rejected input;
 	flags.BoolVarP(&a.quiet, "quiet", "q", false, "print only the result, warnings and errors")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "also log retries and slow splits")
 	nameFlag(flags, (*string)(&a.metrics), "metrics-file", "write Prometheus text about the run to `FILE`, for the node exporter")
+	if a.program != nil {
+		a.program.install(a, root)
+		return root
+	}
 	root.AddCommand(
 		newRowCounter(a),
 		newCellCounter(a),
@@ -139,8 +149,11 @@ func (a *app) start(command *cobra.Command) (err error) {
 // readsConfiguration is false for cobra's own commands, which have to work
 // while the site files are broken.
 func readsConfiguration(command *cobra.Command) bool {
-	name := strings.Fields(command.CommandPath())[1]
-	return name != "help" && name != "completion" && name != cobra.ShellCompRequestCmd
+	return !isCobraCommand(strings.Fields(command.CommandPath())[1])
+}
+
+func isCobraCommand(name string) bool {
+	return name == "help" || name == "completion" || strings.HasPrefix(name, cobra.ShellCompRequestCmd)
 }
 
 func (a *app) close() {

@@ -94,7 +94,9 @@ func (c *syncTableCommand) run(ctx context.Context, a *app, args []string) (err 
 		Differing int64 `json:"rows_differing"`
 		Repaired  int64 `json:"rows_repaired"`
 	}{result.Differing, result.Repaired}
-	err = a.result(rows, func(out io.Writer) { fmt.Fprintf(out, "%d rows differed, %d repaired\n", rows.Differing, rows.Repaired) })
+	err = a.result(rows, func(out io.Writer) {
+		fmt.Fprintf(out, "%d rows differed, %d repaired\n", rows.Differing, rows.Repaired)
+	})
 	if left := rows.Differing - rows.Repaired; err == nil && left > 0 {
 		return exitError{exitDifference, fmt.Errorf("%d rows of %s differ from the source; hbmr verify lists them", left, options.Target.Name)}
 	}
