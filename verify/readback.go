@@ -1,10 +1,7 @@
 package verify
 
 import (
-	"bytes"
 	"context"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/hbmr/hbmr/cell"
@@ -18,19 +15,9 @@ import (
 type readBack struct {
 	mapreduce.NoOutput
 	recorder *recorder
-	ledgers  []ledger
+	to       source.Table
+	onRow    func(Row) error
 	table    *ranged
-}
-
-func (b *readBack) run(ctx context.Context) (Counts, error) {
-	r := b.recorder
-	r.settings.Logger().Info(fmt.Sprintf("reading %s back", r.to.Name))
-	slices.SortFunc(b.ledgers, func(a, b ledger) int { return bytes.Compare(a.Rows.Start, b.Rows.Start) })
-	report, err := mapreduce.Run(ctx, b, b, r.settings)
-	if err != nil {
-		return Counts{}, fmt.Errorf("all was written, but not checked: %w", err)
-	}
-	return CountsOf(report.Counters), nil
 }
 
 func (b *readBack) Plan(ctx context.Context, settings mapreduce.Settings) (plan mapreduce.Plan, err error) {
@@ -39,12 +26,12 @@ func (b *readBack) Plan(ctx context.Context, settings mapreduce.Settings) (plan 
 	for _, family := range b.recorder.traits.Families {
 		selection.Columns = append(selection.Columns, schema.Column{Family: family})
 	}
-	for _, l := range b.ledgers {
+	for _, l := range b.recorder.ledgers {
 		selection.Time.Start = max(min(selection.Time.Start, l.Since), 0)
 		plan.Splits = append(plan.Splits, mapreduce.Split{Keys: l.Rows, Size: l.Digests.Size})
 		plan.Keys = append(plan.Keys, l.Rows)
 	}
-	to := input{Side: Side{Table: source.Table{Client: b.recorder.to.Client, Name: b.recorder.to.Name}}}
+	to := input{Side: Side{Table: b.to}}
 	if b.table, err = to.current(ctx, selection, settings); err != nil {
 		return plan, err
 	}
@@ -53,7 +40,7 @@ func (b *readBack) Plan(ctx context.Context, settings mapreduce.Settings) (plan 
 }
 
 func (b *readBack) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) error {
-	return b.ledgers[task.Index].Digests.read(ctx, emit)
+	return b.recorder.ledgers[task.Index].Digests.read(ctx, emit)
 }
 
 func (b *readBack) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {
@@ -76,7 +63,7 @@ func (b *readBack) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Wr
 }
 
 func (b *readBack) Commit(ctx context.Context, receipts []mapreduce.Receipt) error {
-	return list(ctx, receipts, b.recorder.onRow)
+	return list(ctx, receipts, b.onRow)
 }
 
 // digested turns a table's cells into those that a ledger has for them.

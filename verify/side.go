@@ -88,12 +88,17 @@ func (r *ranged) size() (total int64) {
 // read emits the task's rows, which may cross the source's own splits.
 func (r *ranged) read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) error {
 	rows, splits := task.Split.Keys, r.plan.Splits
-	defer func() { task.Split.Keys = rows }()
+	// The source gets a copy, which it cannot end early as it could the task itself.
+	part := *task
+	defer func() {
+		*task = part // with its progress
+		task.Split.Keys = rows
+	}()
 	for _, split := range splits[sort.Search(len(splits), func(i int) bool { return splits[i].Keys.StopsAfter(rows.Start) }):] {
-		if task.Split.Keys = rows.Intersect(split.Keys); task.Split.Keys.Empty() {
+		if part.Split.Keys = rows.Intersect(split.Keys); part.Split.Keys.Empty() {
 			break
 		}
-		if err := r.source.Read(ctx, task, emit); err != nil {
+		if err := r.source.Read(ctx, &part, emit); err != nil {
 			return err
 		}
 	}

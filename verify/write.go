@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
@@ -21,20 +22,28 @@ import (
 // set, it notes a digest of each cell on its way, and afterwards reads the table
 // back. onRow then receives each row in which a cell that should show does not,
 // or a cell shows that a marker should hide. [CountsOf] reads the report's counts.
-func Write(ctx context.Context, cells mapreduce.Source, renames source.Renames, to sink.Table, settings mapreduce.Settings, onRow func(Row) error) (mapreduce.Report, error) {
+func Write(ctx context.Context, cells mapreduce.Source, renames source.Renames, to sink.Table, settings mapreduce.Settings, onRow func(Row) error) (_ mapreduce.Report, err error) {
 	if onRow == nil {
 		return mapreduce.Run(ctx, source.RenameFamilies(cells, renames, to.Allow), to.Sink(settings), settings)
 	}
 	if to.HFileOutput != nil {
 		return mapreduce.Report{}, errors.New("HFiles that are not loaded cannot be read back; leave out --verify, or use --bulkload")
 	}
-	r := &recorder{Sink: to.Sink(settings), to: to, settings: settings, onRow: onRow}
+	r := &recorder{Sink: to.Sink(settings)}
 	r.folder.parent = settings.WorkDir
+	defer func() { err = errors.Join(err, r.folder.remove()) }()
 	report, err := mapreduce.Run(ctx, source.RenameFamilies(reordered{cells, renames}, renames, to.Allow), r, settings)
-	if r.counts != nil {
-		r.counts.addTo(report.Counters)
+	if err != nil || settings.DryRun {
+		return report, err
 	}
-	return report, errors.Join(err, r.folder.remove())
+	settings.Logger().Info(fmt.Sprintf("reading %s back", to.Name))
+	back := &readBack{recorder: r, to: source.Table{Client: to.Client, Name: to.Name}, onRow: onRow}
+	checked, err := mapreduce.Run(ctx, back, back, settings)
+	if err != nil {
+		return report, fmt.Errorf("all was written, but not checked: %w", err)
+	}
+	CountsOf(checked.Counters).addTo(report.Counters)
+	return report, nil
 }
 
 // reordered asks for a sort where new names would put a row's families out of
@@ -59,12 +68,10 @@ func (r reordered) Plan(ctx context.Context, settings mapreduce.Settings) (mapre
 // recorder is a table's sink that keeps a ledger of each split.
 type recorder struct {
 	mapreduce.Sink
-	to       sink.Table
-	settings mapreduce.Settings
-	onRow    func(Row) error
-	folder   spoolFolder
-	traits   mapreduce.Traits
-	counts   *Counts // once Commit has checked
+	folder spoolFolder
+	traits mapreduce.Traits
+	// ledgers are those with any cell, in key order. Commit sets them.
+	ledgers []ledger
 }
 
 // ledger is the record of what one attempt wrote.
@@ -98,25 +105,18 @@ func (r *recorder) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Wr
 }
 
 func (r *recorder) Commit(ctx context.Context, receipts []mapreduce.Receipt) error {
-	check := &readBack{recorder: r}
-	receipts = slices.Clone(receipts)
+	r.ledgers, receipts = nil, slices.Clone(receipts)
 	for i, receipt := range receipts {
 		var l ledger
 		if err := json.Unmarshal(receipt.Output, &l); err != nil {
 			return err
 		}
 		if receipts[i].Output = l.Output; l.Digests.Size > 0 {
-			check.ledgers = append(check.ledgers, l)
+			r.ledgers = append(r.ledgers, l)
 		}
 	}
-	if err := r.Sink.Commit(ctx, receipts); err != nil {
-		return err
-	}
-	counts, err := check.run(ctx)
-	if err == nil {
-		r.counts = &counts
-	}
-	return err
+	slices.SortFunc(r.ledgers, func(a, b ledger) int { return bytes.Compare(a.Rows.Start, b.Rows.Start) })
+	return r.Sink.Commit(ctx, receipts)
 }
 
 type recordingWriter struct {
