@@ -17,7 +17,11 @@ import (
 type Config struct {
 	values map[string]string
 	final  map[string]bool // keys that later files may not change
+	files  []string
 }
+
+// Files returns the files that were read, in order.
+func (c *Config) Files() []string { return c.files }
 
 // Set gives key a value, over whatever a file said.
 func (c *Config) Set(key, value string) {
@@ -29,7 +33,7 @@ func (c *Config) Set(key, value string) {
 
 // Clone returns a copy that can be changed by itself.
 func (c *Config) Clone() *Config {
-	return &Config{values: maps.Clone(c.values), final: maps.Clone(c.final)}
+	return &Config{values: maps.Clone(c.values), final: maps.Clone(c.final), files: slices.Clone(c.files)}
 }
 
 // Keys returns the keys that are set, sorted.

@@ -113,6 +113,7 @@ func (c *Config) addFile(path string, depth int) error {
 	if err := decoder.Decode(&root); err != nil {
 		return fmt.Errorf("read the configuration %s: %w", path, err)
 	}
+	c.files = append(c.files, path)
 	return c.addElements([]element{root}, path, depth)
 }
 
