@@ -13,7 +13,10 @@ type TagType uint8
 const (
 	TagACL        TagType = 1
 	TagVisibility TagType = 2 // label numbers, which are local to a cluster
-	TagTTL        TagType = 8 // int64 milliseconds from the cell's timestamp
+	// TagVisibilityFormat precedes the TagVisibility tags, and says that their numbers are sorted.
+	TagVisibilityFormat TagType = 4
+	TagExpression       TagType = 7 // visibility labels by name, as in (a|b)&!c
+	TagTTL              TagType = 8 // int64 milliseconds from the cell's timestamp
 )
 
 // Tags is a cell's tags, each a uint16 length, a type and a payload. The

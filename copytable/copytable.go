@@ -37,6 +37,9 @@ func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 	if err := cmp.Or(options.From.CheckMarkersKept(options.To.Allow), keep.CheckMarkersKept(options.To.Allow)); err != nil {
 		return mapreduce.Report{}, err
 	}
+	if _, err := options.From.CheckComplete(ctx, options.To.Allow, options.Settings.Logger()); err != nil {
+		return mapreduce.Report{}, err
+	}
 	cells := source.Select(options.From.Cells(), keep)
 	if options.Timestamp != nil {
 		cells = source.Retime(cells, *options.Timestamp)

@@ -46,12 +46,15 @@ func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 	if options.Format.Columns != "" {
 		options.From.Versions = 1
 	}
+	partial, err := options.From.CheckComplete(ctx, options.Allow, options.Settings.Logger())
+	if err != nil {
+		return mapreduce.Report{}, err
+	}
 	var out mapreduce.Sink
-	var err error
 	if options.Stream != nil {
 		out, err = sink.NewExportStream(options.Stream, options.Format, options.Allow)
 	} else {
-		out, err = sink.NewExport(options.Dir, options.Format, options.Allow, describe(options.From, options.From.AsOf()))
+		out, err = sink.NewExport(options.Dir, options.Format, options.Allow, describe(options.From, options.From.AsOf(), partial))
 	}
 	if err != nil {
 		return mapreduce.Report{}, err
@@ -60,6 +63,6 @@ func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 }
 
 // describe returns what the manifest says about the selection.
-func describe(from source.Table, began time.Time) manifest.Manifest {
-	return manifest.Manifest{Table: from.Name.String(), Window: manifest.NewWindow(from.Time, began), Selection: manifest.Selection{Scope: from.Scope()}}
+func describe(from source.Table, began time.Time, partial bool) manifest.Manifest {
+	return manifest.Manifest{Table: from.Name.String(), Window: manifest.NewWindow(from.Time, began), Selection: manifest.Selection{Scope: from.Scope(), Partial: partial}}
 }

@@ -35,6 +35,7 @@ type action struct {
 	cells        int
 	isDelete     bool
 	acknowledged bool
+	attributes   []byte // encoded fields of this mutation alone
 }
 
 func (c *Client) newMulti(region *location) *multi {
@@ -126,7 +127,7 @@ func (m *multi) encode(count int, suffix []byte) []byte {
 			kind = pb.MutationProto_DELETE
 		}
 		mutation := appendVarintField(appendBytesField(scratch[:0], 1, m.row(a)), 2, uint64(kind))
-		mutation = append(appendVarintField(mutation, 8, uint64(a.cells)), suffix...)
+		mutation = append(append(appendVarintField(mutation, 8, uint64(a.cells)), suffix...), a.attributes...)
 		size := 1 + protowire.SizeVarint(uint64(index)) + 1 + protowire.SizeBytes(len(mutation))
 		out = protowire.AppendVarint(protowire.AppendTag(out, 3, protowire.BytesType), uint64(size))
 		out = appendBytesField(appendVarintField(out, 1, uint64(index)), 2, mutation)

@@ -47,6 +47,9 @@ type WriteOptions struct {
 	// replication does not send them there.
 	Origin   string
 	CallSize CallSize
+	// Security is the cluster's. Where it enforces them, ACLs and visibility
+	// expressions are sent in the way that any user may.
+	Security Security
 }
 
 // Writer stores cells as they are: timestamps, markers and tags. Each is
@@ -65,6 +68,8 @@ type Writer struct {
 	cancel context.CancelFunc
 	calls  *errgroup.Group
 
+	protector *protector // nil unless the cluster has cell security
+
 	filling  map[*location]*multi
 	current  *multi
 	buffered int
@@ -76,7 +81,7 @@ func (c *Client) NewWriter(ctx context.Context, table schema.TableName, options 
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{client: c, table: table, suffix: suffix, filling: map[*location]*multi{}}
+	w := &Writer{client: c, table: table, suffix: suffix, protector: newProtector(options.Security), filling: map[*location]*multi{}}
 	w.callBytes, w.callActions = options.CallSize.bytes(callSize), options.CallSize.rows(callActions)
 	ctx, w.cancel = context.WithCancel(ctx)
 	w.calls, w.ctx = errgroup.WithContext(ctx)
@@ -93,8 +98,13 @@ func (w *Writer) Write(cells cell.Block) error {
 				return err
 			}
 		}
-		w.current.addRow(row)
-		w.buffered += len(row)
+		before := len(w.current.cells)
+		if w.protector == nil {
+			w.current.addRow(row)
+		} else {
+			w.protector.addRow(w.current, row)
+		}
+		w.buffered += len(w.current.cells) - before
 		if len(w.current.cells) >= w.callBytes || len(w.current.actions) >= w.callActions {
 			w.send(w.current)
 		} else if w.buffered >= maxBuffered {

@@ -73,6 +73,10 @@ func Run(ctx context.Context, options Options) (Report, error) {
 		}
 		options.From.MaxCellSize = max(limit, 0)
 	}
+	var err error
+	if options.From.Security, err = options.To.Client.Security(ctx); err != nil {
+		return Report{}, err
+	}
 	text, err := source.NewText(options.From)
 	if err != nil {
 		return Report{}, err

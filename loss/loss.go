@@ -18,7 +18,8 @@ const (
 	Deleted     Kind = "deleted"     // the target drops deleted cells that the source keeps
 	Ordering    Kind = "ordering"    // what a delete hides depends on the order of the writes
 	Merge       Kind = "merge"       // two families become one
-	Labels      Kind = "labels"      // visibility labels may mean others on the target
+	Labels      Kind = "labels"      // cells may lose the protection of their labels or ACLs
+	Hidden      Kind = "hidden"      // the servers may not show this user every cell
 	Encryption  Kind = "encryption"  // encrypted data is stored in the clear
 	Replication Kind = "replication" // replication peers miss the data
 	Gap         Kind = "gap"         // the input lacks a part, or a span of time
@@ -27,7 +28,7 @@ const (
 
 // Kinds returns every kind.
 func Kinds() []Kind {
-	return []Kind{Versions, TTL, Deleted, Ordering, Merge, Labels, Encryption, Replication, Gap, BulkLoads}
+	return []Kind{Versions, TTL, Deleted, Ordering, Merge, Labels, Hidden, Encryption, Replication, Gap, BulkLoads}
 }
 
 // Allowed is the losses that the operator accepts.

@@ -93,6 +93,12 @@ type Traits struct {
 	SplitPoints [][]byte
 	// ClusterID names the cluster that the cells come from; "" is unknown.
 	ClusterID string
+	// Labels are the visibility labels that can occur; nil is unknown.
+	Labels cell.Labels
+	// LabelsDropped says that a filter takes such labels off the cells.
+	LabelsDropped bool
+	// ACLs says that some cell is known to have an ACL.
+	ACLs bool
 }
 
 // Needs is what a sink asks of the engine.

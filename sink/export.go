@@ -21,6 +21,13 @@ type Export struct {
 	encoding exportEncoding
 	allowed  loss.Allowed
 	manifest manifest.Manifest
+	labels   cell.Labels
+}
+
+// exportPart is the output of one split.
+type exportPart struct {
+	manifest.File
+	manifest.Protection
 }
 
 // NewExport returns a sink for the folder at path. about gives the manifest its
@@ -33,6 +40,7 @@ func NewExport(path storage.Path, format ExportFormat, allowed loss.Allowed, abo
 
 // Check refuses a folder that is taken, and input that the files would expose.
 func (e *Export) Check(ctx context.Context, traits mapreduce.Traits) (mapreduce.Needs, error) {
+	e.labels = traits.Labels
 	return mapreduce.Needs{Sorted: true}, cmp.Or(e.encoding.check(traits, e.allowed), e.folder.Check(ctx))
 }
 
@@ -69,9 +77,12 @@ func (e *Export) Commit(ctx context.Context, receipts []mapreduce.Receipt) error
 	})
 	e.manifest.Files = make([]manifest.File, len(receipts))
 	for i, receipt := range receipts {
-		if err := json.Unmarshal(receipt.Output, &e.manifest.Files[i]); err != nil {
+		var part exportPart
+		if err := json.Unmarshal(receipt.Output, &part); err != nil {
 			return err
 		}
+		e.manifest.Files[i] = part.File
+		e.manifest.Add(part.Protection)
 	}
 	encoded, err := e.manifest.Encode()
 	if err != nil {
@@ -93,16 +104,20 @@ func (e *Export) Discard(ctx context.Context) error { return e.folder.Discard(ct
 
 type partWriter struct {
 	batchWriter
-	file     *storage.Writer
-	entry    manifest.File
-	tally    cell.Tally
-	export   *Export
-	counters mapreduce.Counters
+	file       *storage.Writer
+	entry      manifest.File
+	protection manifest.Protection
+	tally      cell.Tally
+	export     *Export
+	counters   mapreduce.Counters
 }
 
 func (w *partWriter) Write(batch cell.Batch) error {
 	if err := w.export.encoding.checkProtected(batch.Cells, w.export.allowed); err != nil {
 		return err
+	}
+	if w.export.encoding.columns == nil {
+		w.protection.Note(batch.Cells, w.export.labels)
 	}
 	w.tally.Add(batch.Cells)
 	return w.batchWriter.Write(batch)
@@ -119,7 +134,7 @@ func (w *partWriter) Finish() (json.RawMessage, error) {
 		w.entry.Cells = w.tally.Cells
 	}
 	w.counters.Add(mapreduce.Group, "FILE_BYTES_WRITTEN", w.entry.Size)
-	return json.Marshal(w.entry)
+	return json.Marshal(exportPart{w.entry, w.protection})
 }
 
 func (w *partWriter) Abort() { w.file.Abort() }

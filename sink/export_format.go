@@ -89,11 +89,11 @@ func (e exportEncoding) check(input mapreduce.Traits, allowed loss.Allowed) erro
 		}
 	}
 	if table := e.exported(input.Schema); table != nil {
-		if i := slices.IndexFunc(table.Families, schema.Family.Encrypted); i >= 0 {
+		if i := slices.IndexFunc(table.Families, schema.Family.Encrypted); i >= 0 && !allowed.Has(loss.Encryption) {
 			return allowed.Check(loss.Encryption, fmt.Sprintf("family %q of %s is encrypted, and an export is not", table.Families[i].Name, table.Name))
 		}
 	}
-	return nil
+	return checkLabelsKept(input, allowed)
 }
 
 // checkProtected refuses a listed cell with an ACL or labels, which a row's

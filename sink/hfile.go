@@ -84,11 +84,12 @@ type hfileWriter struct {
 }
 
 func (w *hfileWriter) Write(batch cell.Batch) error {
-	if err := w.inspector.inspect(batch.Cells); err != nil {
+	cells, err := w.inspector.inspect(batch.Cells)
+	if err != nil {
 		return err
 	}
 	var family *stamper
-	for c := range batch.Cells.Cells() {
+	for c := range cells.Cells() {
 		// A file refuses a second family, so a lone one need not be compared again.
 		if family == nil || len(w.families) > 1 && !bytes.Equal(c.Family(), family.name) {
 			if family = w.find(c.Family()); family == nil {

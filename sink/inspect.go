@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/visibility"
 	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/schema"
@@ -26,8 +27,7 @@ type inspector struct {
 	counters mapreduce.Counters
 	families []familyLimits
 	family   *familyLimits // of the last cell
-	// foreignLabels says that label numbers may mean other labels on the target.
-	foreignLabels bool
+	labels   *visibility.Rewriter
 	// settled says that the checks of the two schemas left nothing to find.
 	settled bool
 
@@ -43,10 +43,9 @@ type familyLimits struct {
 
 func (t *target) newInspector(task *mapreduce.Task) *inspector {
 	i := &inspector{
-		target: t, counters: task.Counters, family: &familyLimits{},
-		foreignLabels: t.input.ClusterID != t.Client.ID() && !t.Allow.Has(loss.Labels),
+		target: t, counters: task.Counters, family: &familyLimits{}, labels: visibility.NewRewriter(t.relabel),
 	}
-	i.settled = t.input.Schema != nil && t.input.Families != nil && !t.input.Markers && !t.Allow.Has(loss.Versions) && !i.foreignLabels
+	i.settled = t.input.Schema != nil && t.input.Families != nil && !t.input.Markers && !t.Allow.Has(loss.Versions) || t.undescribed
 	for _, f := range t.schema.Families {
 		limits := familyLimits{name: []byte(f.Name), versions: f.Versions(), minVersions: f.MinVersions(), oldest: math.MinInt64}
 		if f.TTL() != schema.Forever {
@@ -57,22 +56,19 @@ func (t *target) newInspector(task *mapreduce.Task) *inspector {
 	return i
 }
 
-func (i *inspector) inspect(cells cell.Block) error {
+// inspect returns the cells to write, which are valid until the next call.
+func (i *inspector) inspect(cells cell.Block) (cell.Block, error) {
 	var count, hidden int64
-	column := i.column
+	column, tagged := i.column, false
 	for c := range cells.Cells() {
+		tagged = tagged || len(c.Tags()) > 0
 		if count++; i.settled {
 			continue
 		}
 		key := c.Key()
 		if !bytes.Equal(key.Family(), i.family.name) || i.family.name == nil {
 			if err := i.switchFamily(key.Family()); err != nil {
-				return err
-			}
-		}
-		if tags := c.Tags(); len(tags) > 0 && i.foreignLabels {
-			if err := i.checkLabels(key, tags); err != nil {
-				return err
+				return nil, err
 			}
 		}
 		if key.Type() != cell.Put {
@@ -90,7 +86,10 @@ func (i *inspector) inspect(cells cell.Block) error {
 	if hidden > 0 {
 		i.counters.Add(mapreduce.Group, CellsHidden, hidden)
 	}
-	return nil
+	if tagged {
+		return i.protect(cells)
+	}
+	return cells, nil
 }
 
 func (i *inspector) switchFamily(name []byte) error {
@@ -101,16 +100,6 @@ func (i *inspector) switchFamily(name []byte) error {
 		}
 	}
 	return i.target.lacks(string(name))
-}
-
-func (i *inspector) checkLabels(key cell.Key, tags cell.Tags) error {
-	for kind := range tags.All() {
-		if kind == cell.TagVisibility {
-			return i.target.Allow.Check(loss.Labels,
-				fmt.Sprintf("cell %s has visibility labels, whose numbers may name other labels on %s", key, i.target.Client))
-		}
-	}
-	return nil
 }
 
 // reportHidden tells the operator about cells that arrived and cannot be read.

@@ -50,10 +50,11 @@ type liveWriter struct {
 }
 
 func (w *liveWriter) Write(batch cell.Batch) error {
-	if err := w.inspector.inspect(batch.Cells); err != nil {
+	cells, err := w.inspector.inspect(batch.Cells)
+	if err != nil {
 		return err
 	}
-	return w.writer.Write(batch.Cells)
+	return w.writer.Write(cells)
 }
 
 func (w *liveWriter) Finish() (json.RawMessage, error) { return nil, w.writer.Close() }

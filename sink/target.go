@@ -26,7 +26,9 @@ type target struct {
 	// schema is the table's or, while it is missing, the one it will get.
 	schema  *schema.Table
 	missing bool
-	regions hbase.Regions // nil while the table is missing
+	// undescribed says that this user may not read the schema, which is then empty.
+	undescribed bool
+	regions     hbase.Regions // nil while the table is missing
 }
 
 func (t *target) check(ctx context.Context, input mapreduce.Traits) (err error) {
@@ -34,7 +36,16 @@ func (t *target) check(ctx context.Context, input mapreduce.Traits) (err error) 
 	if t.Name.System() {
 		return fmt.Errorf("%s is one of HBase's own tables; choose another target", t.Name)
 	}
+	if err := t.checkSecurity(ctx); err != nil {
+		return err
+	}
 	t.schema, err = t.Client.Describe(ctx, t.Name)
+	if t.undescribed = hbase.Denied(err) && t.isLive(); t.undescribed {
+		t.log.Warn(fmt.Sprintf("without a CREATE or ADMIN grant on %s, nothing shows whether its VERSIONS or TTL hide cells that are written", t.Name))
+		t.schema = &schema.Table{Name: t.Name}
+		t.regions, err = t.Client.Regions(ctx, t.Name)
+		return err
+	}
 	if t.missing = errors.Is(err, hbase.ErrNoTable); t.missing {
 		return t.design(err)
 	}

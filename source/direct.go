@@ -40,7 +40,7 @@ func OpenDirect(ctx context.Context, client *hbase.Client, root storage.Path, na
 		temporary.Remove()
 		return Table{}, err
 	}
-	table.Client, table.temporary = client, temporary
+	table.Client, table.Home, table.temporary = client, client, temporary
 	return table, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/column"
 	"github.com/hbmr/hbmr/internal/manifest"
 	"github.com/hbmr/hbmr/loss"
@@ -116,10 +117,27 @@ func seriesTraits(folders []*exportFolder) (mapreduce.Traits, error) {
 		}
 		addMissingFamilies(traits.Schema, table)
 	}
+	traits.Labels, traits.ACLs = seriesProtection(folders, traits.ClusterID != "")
 	if allKnown {
 		traits.Families = traits.Schema.FamilyNames()
 	}
 	return traits, nil
+}
+
+// seriesProtection names labels only if one cluster has numbered them all.
+func seriesProtection(folders []*exportFolder, oneCluster bool) (_ cell.Labels, acls bool) {
+	var all manifest.Protection
+	for _, folder := range folders {
+		if folder.manifest != nil {
+			all.Add(folder.manifest.Protection)
+		}
+	}
+	if !oneCluster {
+		for number := range all.Labels {
+			all.Labels[number] = ""
+		}
+	}
+	return all.Labels, all.ACLs
 }
 
 func addMissingFamilies(to, from *schema.Table) {

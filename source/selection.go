@@ -28,7 +28,7 @@ type Selection struct {
 	Filter *hbase.Filter
 	// Sample is the share of rows to keep, chosen by a hash of the key; 0 is all.
 	Sample float64
-	// Authorizations are the visibility labels to read a table with.
+	// Authorizations are the visibility labels to read a table with; nil is the user's own.
 	Authorizations []string
 }
 
@@ -70,6 +70,7 @@ func (s *Selection) narrow(traits *mapreduce.Traits) error {
 	if s.Versions > 0 && (traits.Versions == 0 || s.Versions < traits.Versions) {
 		traits.Versions = s.Versions
 	}
+	traits.LabelsDropped = traits.LabelsDropped || s.Filter.DropsTags() && traits.Labels.InUse()
 	if len(s.Columns) == 0 {
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/internal/snapshot"
 	"github.com/hbmr/hbmr/internal/store"
 	"github.com/hbmr/hbmr/mapreduce"
@@ -29,29 +30,32 @@ const (
 
 // snapshotCells returns a source of the selected cells, read from a table's files.
 // With rowKeysOnly it has at least one cell of each row, perhaps without values.
-func snapshotCells(table *snapshot.Table, selection Selection, rowKeysOnly bool) mapreduce.Source {
-	// Markers and the user's filter need more than a row's first cell.
+func snapshotCells(t Table, rowKeysOnly bool) mapreduce.Source {
+	table, selection := t.files, t.Selection
+	everyCell := selection.Filter != nil || selection.Raw || selection.Authorizations != nil
 	scan := &snapshotScan{
-		Selection: selection, table: table, now: time.Now(),
-		rowKeysOnly: rowKeysOnly && !selection.Raw && selection.Filter == nil,
+		Selection: selection, table: table, home: t.Home, now: time.Now(),
+		rowKeysOnly: rowKeysOnly && !everyCell, // markers, filters and labels need more than a row's first cell
 	}
 	scan.Within(selection.Filter.Rows())
 	after := Selection{Sample: selection.Sample}
 	// A filter sees all versions that the family keeps, and the limit counts those that pass.
-	if selection.Filter != nil || selection.Raw {
+	if everyCell {
 		after.Filter, after.Versions, scan.Versions = selection.Filter, selection.Versions, 0
 	}
 	// As on a server, a filter sees the reference to a MOB value, not the value.
 	if !rowKeysOnly && slices.ContainsFunc(scan.families(), snapshot.HasMOB) {
-		return mapreduce.Paced(mobValues{Source: Select(scan, after), table: table})
+		return mapreduce.Paced(mobValues{Source: Select(authorize(scan, selection.Authorizations), after), table: table})
 	}
-	return Select(mapreduce.Paced(scan), after)
+	return Select(authorize(mapreduce.Paced(scan), selection.Authorizations), after)
 }
 
 // snapshotScan applies all of a selection but its filter and sample.
 type snapshotScan struct {
 	Selection
 	table       *snapshot.Table
+	home        *hbase.Client
+	security    hbase.Security
 	rowKeysOnly bool
 	// now is the one time by which the whole job's cells expire.
 	now     time.Time
@@ -91,8 +95,15 @@ func (s *snapshotScan) Plan(ctx context.Context, settings mapreduce.Settings) (m
 			SplitPoints: s.table.Borders(), ClusterID: s.table.ClusterID,
 		},
 	}
-	err := s.narrow(&plan.Traits)
-	if err != nil {
+	var err error
+	// With no cluster to ask, cells that have labels are taken to come from one that enforces them.
+	if s.security.Visibility = true; s.home != nil {
+		if s.security, err = s.home.Security(ctx); err != nil {
+			return plan, err
+		}
+	}
+	plan.Traits.Labels = s.security.Labels
+	if err := s.narrow(&plan.Traits); err != nil {
 		return plan, err
 	}
 	if err := s.check(); err != nil {
@@ -105,8 +116,8 @@ func (s *snapshotScan) Plan(ctx context.Context, settings mapreduce.Settings) (m
 
 // check refuses what would not give a server's answer.
 func (s *snapshotScan) check() error {
-	if len(s.Authorizations) > 0 {
-		return errors.New("only a region server enforces visibility labels; read the live table, or give no authorizations to read every cell")
+	if s.Authorizations != nil && s.security.Labels == nil {
+		return errors.New("files hold visibility labels as numbers, and no cluster tells this user their names; read the live table, or give no authorizations to read every cell")
 	}
 	if err := s.checkRaw(); err != nil {
 		return err
@@ -140,7 +151,7 @@ func (s *snapshotScan) Read(ctx context.Context, task *mapreduce.Task, emit cell
 	workers := max(s.workers, int(s.reads.Add(1)))
 	defer s.reads.Add(-1)
 	query := store.Query{
-		Rows: rows, Time: s.Time, Versions: s.Versions, Raw: s.Raw, Now: s.now.UnixMilli(),
+		Rows: rows, Time: s.Time, Versions: s.Versions, Raw: s.Raw, Labels: s.security.Visibility, Now: s.now.UnixMilli(),
 		ReadAhead: min(max(readAheadBudget/max(1, workers*len(files.handles)), minReadAhead), maxReadAhead),
 	}
 	// Only an object store makes a read wait long enough to be worth a stream's extra copy.

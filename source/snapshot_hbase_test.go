@@ -126,7 +126,7 @@ func (d *differential) compare(t *testing.T, h *history) {
 		}
 		want, settings := d.served(t, h.table, scan), mapreduce.Settings{SplitSize: oneOf[int64](h, 0, 0, 3000)}
 		for _, rowKeysOnly := range []bool{false, true} {
-			got, err := readSource(t, snapshotCells(&files.Table, selectionOf(t, scan), rowKeysOnly), settings)
+			got, err := readSource(t, snapshotCells(Table{files: &files.Table, Selection: selectionOf(t, scan)}, rowKeysOnly), settings)
 			noError(t, err)
 			if difference := firstDifference(describeCells(got, rowKeysOnly), describeCells(want, rowKeysOnly)); difference != "" {
 				t.Fatalf("scan %d, row keys only %t: %s\nscan: %+v\nfamilies: %v", i, rowKeysOnly, difference, scan, h.families)

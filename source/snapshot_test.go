@@ -83,7 +83,7 @@ func (l *localTable) add(name string, cells cell.Block) string {
 
 func (l *localTable) expectError(selection Selection, parts ...string) {
 	l.t.Helper()
-	_, err := readSource(l.t, snapshotCells(&l.Table, selection, false), mapreduce.Settings{})
+	_, err := readSource(l.t, snapshotCells(Table{files: &l.Table, Selection: selection}, false), mapreduce.Settings{})
 	for _, part := range parts {
 		if err == nil || !strings.Contains(err.Error(), part) {
 			l.t.Errorf("the error is %v, and should name %s", err, part)
@@ -112,10 +112,10 @@ func TestSnapshotSplitsAreEvenAndChangeNothing(t *testing.T) {
 	for i := range 3 {
 		table.add(fmt.Sprint("a", i), skewedCells(i, rows, 3))
 	}
-	plan, err := snapshotCells(&table.Table, Selection{}, false).Plan(t.Context(), mapreduce.Settings{SplitSize: 50_000})
+	plan, err := snapshotCells(Table{files: &table.Table}, false).Plan(t.Context(), mapreduce.Settings{SplitSize: 50_000})
 	noError(t, err)
 	for _, split := range plan.Splits {
-		cells, err := readSource(t, snapshotCells(&table.Table, Selection{Ranges: []cell.Range{split.Keys}}, true), mapreduce.Settings{})
+		cells, err := readSource(t, snapshotCells(Table{files: &table.Table, Selection: Selection{Ranges: []cell.Range{split.Keys}}}, true), mapreduce.Settings{})
 		noError(t, err)
 		if n, share := len(describeCells(cells, true)), rows/len(plan.Splits); len(plan.Splits) < 6 || n < share*9/10 || n > share*11/10 {
 			t.Errorf("%s, one of %d splits, has %d of %d rows", split, len(plan.Splits), n, rows)
@@ -124,7 +124,7 @@ func TestSnapshotSplitsAreEvenAndChangeNothing(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		from := rapid.IntRange(0, rows-1).Draw(r, "from")
 		to := rapid.IntRange(from, min(rows, from+1000)).Draw(r, "to")
-		input := snapshotCells(&table.Table, Selection{Ranges: []cell.Range{{Start: skewedRow(from), Stop: skewedRow(to)}}}, false)
+		input := snapshotCells(Table{files: &table.Table, Selection: Selection{Ranges: []cell.Range{{Start: skewedRow(from), Stop: skewedRow(to)}}}}, false)
 		got, err := readSource(t, input, mapreduce.Settings{SplitSize: rapid.Int64Range(1, 30_000).Draw(r, "split size")})
 		if err != nil || !bytes.Equal(got, skewedCells(from, to, 1)) {
 			r.Fatalf("got %d rows and the error %v", len(describeCells(got, true)), err)
@@ -154,7 +154,7 @@ func TestSnapshotOnS3IsPrefetched(t *testing.T) {
 
 	for _, splitSize := range []int64{1 << 20, 1 << 30} {
 		requests.Store(0)
-		got, err := readSource(t, snapshotCells(&table.Table, Selection{}, false), mapreduce.Settings{SplitSize: splitSize, Parallel: 2})
+		got, err := readSource(t, snapshotCells(Table{files: &table.Table}, false), mapreduce.Settings{SplitSize: splitSize, Parallel: 2})
 		if err != nil || !bytes.Equal(got, skewedCells(0, rows, 1)) {
 			t.Fatalf("got %d bytes and the error %v", len(got), err)
 		}
@@ -173,13 +173,13 @@ func TestSnapshotNamesABadStoreFile(t *testing.T) {
 	content[len(content)/2]++
 	noError(t, os.WriteFile(path, content, 0o600))
 	table.expectError(Selection{}, path, "checksum")
-	if _, err := readSource(t, snapshotCells(&table.Table, Selection{}, true), mapreduce.Settings{}); err == nil {
+	if _, err := readSource(t, snapshotCells(Table{files: &table.Table}, true), mapreduce.Settings{}); err == nil {
 		t.Error("a count passes over the damage")
 	}
 	noError(t, os.Truncate(path, 5000))
 	table.expectError(Selection{}, path, "damaged")
 	noError(t, os.Remove(path))
-	if _, err := snapshotCells(&table.Table, Selection{}, false).Plan(t.Context(), mapreduce.Settings{}); err == nil || !strings.Contains(err.Error(), path) {
+	if _, err := snapshotCells(Table{files: &table.Table}, false).Plan(t.Context(), mapreduce.Settings{}); err == nil || !strings.Contains(err.Error(), path) {
 		t.Errorf("the plan's error is %v", err)
 	}
 }
@@ -194,7 +194,7 @@ func TestSnapshotVerifiesMOBValues(t *testing.T) {
 	_, path := table.write("b0b", skewedCells(2, 3, 1))
 	table.expectError(Selection{}, path, "no such cell")
 	table.write("b0b", skewedCells(0, 3, 1))
-	if got, err := readSource(t, snapshotCells(&table.Table, Selection{}, false), mapreduce.Settings{}); err != nil || !bytes.Equal(got, skewedCells(1, 2, 1)) {
+	if got, err := readSource(t, snapshotCells(Table{files: &table.Table}, false), mapreduce.Settings{}); err != nil || !bytes.Equal(got, skewedCells(1, 2, 1)) {
 		t.Errorf("got %q and the error %v", describeCells(got, false), err)
 	}
 }

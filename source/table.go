@@ -28,7 +28,9 @@ type Table struct {
 	// Client is the cluster that serves the table. It is nil for a table of the
 	// past: an existing snapshot, or that of a stopped cluster.
 	Client *hbase.Client
-	Name   schema.TableName
+	// Home is the cluster whose files are read, if it runs. It names their visibility labels.
+	Home *hbase.Client
+	Name schema.TableName
 	Selection
 
 	// files, if set, are read in place of the region servers.
@@ -39,36 +41,41 @@ type Table struct {
 // Cells returns a source of the selected cells.
 func (t Table) Cells() mapreduce.Source {
 	if t.files != nil {
-		return snapshotCells(t.files, t.Selection, false)
+		return snapshotCells(t, false)
 	}
-	scan := &tableScan{Table: t}
+	scan := &tableScan{Table: t, dropsTags: t.Filter.DropsTags()}
 	ours := Selection{Sample: t.Sample}
 	scan.Within(t.Filter.Rows())
 	// A server would start a sequential filter afresh in each region. And a raw
 	// scan that skips the rest of a column, as a version limit or a filter makes
 	// it, can spin a handler of HBase 2.6 for ever on an empty qualifier.
-	if t.Filter.Sequential() || t.Raw {
+	// Authorizations may be ours to apply, which comes before both.
+	if t.Filter.Sequential() || t.Raw || t.Authorizations != nil {
 		ours.Filter, ours.Versions = t.Filter, t.Versions
 		scan.Filter, scan.Versions = nil, 0
 	}
-	return Select(mapreduce.Paced(scan), ours)
+	return Select(authorize(mapreduce.Paced(scan), t.Authorizations), ours)
 }
 
 // RowKeys returns a source with at least one cell of each selected row, and
 // perhaps without values. That is the cheapest way to count.
 func (t Table) RowKeys() mapreduce.Source {
 	if t.files != nil {
-		return snapshotCells(t.files, t.Selection, true)
+		return snapshotCells(t, true)
 	}
-	// Markers and the user's filter need more than a row's first cell.
-	if t.Raw || t.Filter != nil {
+	// Markers, labels and the user's filter need more than a row's first cell.
+	if t.Raw || t.Filter != nil || t.Authorizations != nil {
 		return t.Cells()
 	}
-	t.Versions, t.Filter = 1, filter.And(filter.FirstKeyOnly(), filter.KeyOnly())
-	return t.Cells()
+	t.Versions = 1
+	return Select(mapreduce.Paced(&tableScan{Table: t, rowKeysOnly: true}), Selection{Sample: t.Sample})
 }
 
-type tableScan struct{ Table }
+type tableScan struct {
+	Table
+	rowKeysOnly bool
+	dropsTags   bool // whichever side runs the filter
+}
 
 func (t *tableScan) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
 	if err := t.checkRaw(); err != nil {
@@ -78,19 +85,34 @@ func (t *tableScan) Plan(ctx context.Context, settings mapreduce.Settings) (mapr
 	if err != nil {
 		return mapreduce.Plan{}, err
 	}
-	table, err := t.Client.Describe(ctx, t.Name)
+	table, err := t.describe(ctx)
+	if err != nil {
+		return mapreduce.Plan{}, err
+	}
+	security, err := t.Client.Security(ctx)
 	if err != nil {
 		return mapreduce.Plan{}, err
 	}
 	plan := mapreduce.Plan{
 		Keys: t.rows(), Workers: regions.Workers(),
 		Traits: mapreduce.Traits{
-			Order: mapreduce.Sorted, Markers: t.Raw, Families: table.FamilyNames(), Schema: table,
+			Order: mapreduce.Sorted, Markers: t.Raw, Schema: table, Labels: security.Labels,
 			SplitPoints: regions.Borders(), ClusterID: t.Client.ID(),
 		},
 	}
+	if table != nil {
+		plan.Traits.Families = table.FamilyNames()
+	}
+	plan.Traits.LabelsDropped = security.Restricted() && t.dropsTags
 	if err := t.narrow(&plan.Traits); err != nil {
 		return plan, err
+	}
+	if t.rowKeysOnly {
+		// A server takes a row's first cell before it looks at the labels, and so
+		// would skip a row in which only that cell is hidden.
+		if t.Filter = filter.KeyOnly(); !security.Restricted() {
+			t.Filter = filter.And(filter.FirstKeyOnly(), t.Filter)
+		}
 	}
 	plan.Splits = splitByRegion(plan.Keys, regions, t.Client.RegionSizes(ctx, t.Name, regions))
 	if !t.Name.System() { // hbase:meta's keys have an order of their own

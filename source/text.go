@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/internal/column"
 	"github.com/hbmr/hbmr/internal/delimited"
 	"github.com/hbmr/hbmr/internal/manifest"
@@ -89,6 +90,8 @@ type TextOptions struct {
 	AnyShape bool
 	// Allow may accept an export with a part that is missing or has shrunk.
 	Allow loss.Allowed
+	// Security is the target's. A line with a visibility label that it lacks is bad.
+	Security hbase.Security
 
 	// export is the format of a file that an export's manifest lists, or "". Such
 	// a file has a header and a guard before formulas, and an empty field in it
@@ -153,8 +156,6 @@ func (o *TextOptions) Check() error {
 		return errors.New("textinputformat.record.delimiter does not go with CSV: leave it out, or add --format tsv")
 	case o.Timestamp < 0 || o.Timestamp == cell.Latest:
 		return fmt.Errorf("the timestamp %d is out of range: give milliseconds since 1970", o.Timestamp)
-	case o.Columns.Index(column.Visibility) >= 0:
-		return errVisibility
 	case o.Columns == nil && !byName:
 		return errNoColumns
 	case o.Family != "" && o.Header == NoHeader:

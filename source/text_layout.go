@@ -13,12 +13,8 @@ import (
 	"github.com/hbmr/hbmr/internal/rowkey"
 )
 
-var (
-	errNoColumns = errors.New("nothing names the columns: give --columns HBASE_ROW_KEY,FAMILY:QUALIFIER,..., " +
-		"--family FAMILY to take them from a header, or --header alone for an export")
-	errVisibility = errors.New("HBASE_CELL_VISIBILITY is not supported, and cells without their labels would be open to all: " +
-		"load this file with Java's ImportTsv")
-)
+var errNoColumns = errors.New("nothing names the columns: give --columns HBASE_ROW_KEY,FAMILY:QUALIFIER,..., " +
+	"--family FAMILY to take them from a header, or --header alone for an export")
 
 // absentField is the position of a field that a file does not have.
 const absentField = -1
@@ -32,8 +28,8 @@ type textLayout struct {
 	// A line has from minFields to maxFields fields; those beyond fields are empty.
 	minFields, fields, maxFields int
 
-	key            *rowkey.Key
-	timestamp, ttl int
+	key                        *rowkey.Key
+	timestamp, ttl, visibility int
 	// data holds the positions of the data columns, as HBase sorts them.
 	data []int
 
@@ -46,10 +42,7 @@ type textLayout struct {
 func newTextLayout(list column.List, names []string, key *rowkey.Key) (*textLayout, error) {
 	l := &textLayout{
 		list: list, names: names, minFields: len(list), fields: len(list), maxFields: len(list),
-		key: key, timestamp: list.Index(column.Timestamp), ttl: list.Index(column.TTL),
-	}
-	if list.Index(column.Visibility) >= 0 {
-		return nil, errVisibility
+		key: key, timestamp: list.Index(column.Timestamp), ttl: list.Index(column.TTL), visibility: list.Index(column.Visibility),
 	}
 	if i := list.Index(column.RowKey); key == nil && i >= 0 {
 		l.key = rowkey.Field(strconv.Itoa(i+1), i, list[i].Type)
@@ -82,7 +75,7 @@ func compareTextColumns(a, b column.Column) int {
 
 // allowShortLines lets a line end after its last special field, as Java does.
 func (l *textLayout) allowShortLines() {
-	l.minFields = max(min(2, l.fields), slices.Max(l.key.Fields())+1, l.timestamp+1, l.ttl+1, l.list.Index(column.Attributes)+1)
+	l.minFields = max(min(2, l.fields), slices.Max(l.key.Fields())+1, l.timestamp+1, l.ttl+1, l.visibility+1, l.list.Index(column.Attributes)+1)
 }
 
 // layoutByPosition gives the nth field to the nth column.

@@ -13,6 +13,7 @@ import (
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/column"
 	"github.com/hbmr/hbmr/internal/delimited"
+	"github.com/hbmr/hbmr/internal/visibility"
 )
 
 var (
@@ -34,8 +35,9 @@ type textLines struct {
 	headerNames [][]byte
 	maxCellSize int
 	// exact says that a field of spaces is data.
-	exact bool
-	dates dateReader
+	exact       bool
+	dates       dateReader
+	expressions visibility.Memo[cell.Tags]
 
 	row, value []byte
 	tags       cell.Tags
@@ -46,6 +48,7 @@ func newTextLines(options *TextOptions, shape *textShape) *textLines {
 		textLayout: shape.layout, options: options, shape: shape,
 		maxCellSize: int(cmp.Or(options.MaxCellSize, cell.MaxSize)),
 		exact:       options.Java || shape.exported, dates: dateReader{order: options.DateOrder},
+		expressions: visibility.Memo[cell.Tags]{Make: options.visibilityTag},
 	}
 	for _, i := range l.data {
 		l.cells = append(l.cells, newTextCell(i, l.list[i], options.Timestamp))
@@ -77,8 +80,13 @@ func (l *textLines) append(block cell.Block, record *delimited.Record) (_ cell.B
 			return block, err
 		}
 	}
-	if l.ttl != absentField {
+	if l.tags = l.tags[:0]; l.ttl != absentField {
 		if err := l.setTTL(fields[l.ttl]); err != nil {
+			return block, err
+		}
+	}
+	if l.visibility != absentField {
+		if err := l.addVisibility(fields[l.visibility]); err != nil {
 			return block, err
 		}
 	}
@@ -250,7 +258,7 @@ func (l *textLines) setTTL(field []byte) error {
 			return fmt.Errorf("the TTL %s is not milliseconds, as digits or in 8 raw bytes", column.Quote(field))
 		}
 	}
-	if l.tags = l.tags[:0]; ttl > 0 {
+	if ttl > 0 {
 		var payload [8]byte
 		binary.BigEndian.PutUint64(payload[:], uint64(ttl))
 		l.tags = l.tags.Append(cell.TagTTL, payload[:])

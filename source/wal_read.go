@@ -173,5 +173,6 @@ func (t *WALTable) note(c cell.Cell) {
 	t.markers = t.markers || c.Type() != cell.Put
 	for kind := range c.Tags().All() {
 		t.labels = t.labels || kind == cell.TagVisibility
+		t.acls = t.acls || kind == cell.TagACL
 	}
 }

@@ -211,7 +211,8 @@ func (s *settler) add(batch cell.Batch) (err error) {
 			switch lastKey, _ := cutCell(last); {
 			case !bytes.Equal(last.Row(), c.Row()[prefixSize:]):
 				err = s.batcher.EndRow()
-			case !bytes.Equal(lastKey, key):
+			// Markers with other visibility labels hide other cells.
+			case !bytes.Equal(lastKey, key), c.Type() != cell.Put && len(c.Tags())+len(last.Tags()) > 0:
 				err = s.batcher.EndCell()
 			case own.after(s.stamp):
 				s.superseded++

@@ -59,8 +59,8 @@ type WALTable struct {
 	LoadedFiles int64
 
 	// These describe the chosen cells.
-	families        []string
-	markers, labels bool
+	families              []string
+	markers, labels, acls bool
 }
 
 func (t *WALTable) merge(other *WALTable) {
@@ -68,7 +68,7 @@ func (t *WALTable) merge(other *WALTable) {
 	t.Chosen.merge(other.Chosen)
 	t.LoadedFiles += other.LoadedFiles
 	t.families = slices.Compact(slices.Sorted(slices.Values(append(t.families, other.families...))))
-	t.markers, t.labels = t.markers || other.markers, t.labels || other.labels
+	t.markers, t.labels, t.acls = t.markers || other.markers, t.labels || other.labels, t.acls || other.acls
 }
 
 // WALSurvey is what a reading of logs found.
@@ -153,7 +153,7 @@ func (s *WALSurvey) Traits(target schema.TableName) (_ mapreduce.Traits, labels 
 			all.merge(table)
 		}
 	}
-	return mapreduce.Traits{Order: mapreduce.Sorted, Markers: all.markers, Families: append([]string{}, all.families...)}, all.labels
+	return mapreduce.Traits{Order: mapreduce.Sorted, Markers: all.markers, ACLs: all.acls, Families: append([]string{}, all.families...)}, all.labels
 }
 
 // Counters returns Java's counters, and ours.

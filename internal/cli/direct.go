@@ -50,8 +50,8 @@ func (a *app) sourceTable(ctx context.Context, name string, cells *selectionFlag
 	switch files := &cells.files; {
 	case files.direct && files.snapshot:
 		err = usagef("--direct takes a snapshot and --snapshot reads one that exists; give one of the two")
-	case len(selection.Authorizations) > 0 && (files.direct || files.snapshot || files.root != ""):
-		err = usagef("only region servers apply visibility labels; leave out the labels, or --direct, --snapshot and --rootdir")
+	case selection.Authorizations != nil && files.root != "" && !files.direct:
+		err = usagef("only a running cluster knows the names of visibility labels; leave out the authorizations, or --rootdir")
 	case files.snapshot:
 		table, err = a.openSnapshot(ctx, name, files.root)
 	default:
@@ -65,11 +65,13 @@ func (a *app) openSnapshot(ctx context.Context, name, url string) (source.Table,
 	if err := snapshot.CheckName(name); err != nil {
 		return source.Table{}, usage(err)
 	}
-	root, err := a.snapshotRoot(ctx, a.files, url)
+	root, home, err := a.snapshotRoot(ctx, a.files, url)
 	if err != nil {
 		return source.Table{}, err
 	}
-	return source.OpenSnapshot(ctx, root, name)
+	table, err := source.OpenSnapshot(ctx, root, name)
+	table.Home = home
+	return table, err
 }
 
 func (a *app) openTable(ctx context.Context, name string, files *fileFlags) (table source.Table, err error) {
@@ -111,17 +113,18 @@ func (a *app) walRoot(root storage.Path) (storage.Path, error) {
 	return storage.Path{}, nil
 }
 
-// snapshotRoot returns the root directory at url, which needs no cluster, or else the cluster's.
-func (a *app) snapshotRoot(ctx context.Context, files *storage.Resolver, url string) (storage.Path, error) {
+// snapshotRoot returns the root directory at url, which needs no cluster, or else the cluster's, with the cluster.
+func (a *app) snapshotRoot(ctx context.Context, files *storage.Resolver, url string) (storage.Path, *hbase.Client, error) {
 	if url != "" {
 		root, err := files.Resolve(url)
-		return root, usage(err)
+		return root, nil, usage(err)
 	}
 	client, err := a.connect(ctx, a.config)
 	if err != nil {
-		return storage.Path{}, err
+		return storage.Path{}, nil, err
 	}
-	return clusterRoot(ctx, client, files, "")
+	root, err := clusterRoot(ctx, client, files, "")
+	return root, client, err
 }
 
 // clusterRoot returns a cluster's root directory, at url or else where its configuration says.

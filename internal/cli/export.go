@@ -121,7 +121,9 @@ func (c *exportCommand) readJavaSelection(a *app, flags *pflag.FlagSet, position
 		}
 	}
 	c.cells.Raw = c.cells.Raw || a.config.Bool(exportRawKey, false)
-	c.cells.Authorizations = commaList(a.config.Get(exportLabelsKey, ""))
+	if c.cells.Authorizations == nil {
+		c.cells.Authorizations = commaList(a.config.Get(exportLabelsKey, ""))
+	}
 	return nil
 }
 

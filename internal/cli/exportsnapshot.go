@@ -105,7 +105,7 @@ func (c *exportSnapshotCommand) run(ctx context.Context, a *app) (err error) {
 		if err := cmp.Or(snapshot.CheckName(options.Snapshot), snapshot.CheckName(options.Target)); err != nil {
 			return usage(err)
 		}
-		if options.From, err = a.snapshotRoot(ctx, files, c.from); err != nil {
+		if options.From, _, err = a.snapshotRoot(ctx, files, c.from); err != nil {
 			return err
 		}
 		return c.export(ctx, a, settings)

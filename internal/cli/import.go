@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	importer "github.com/hbmr/hbmr/import"
 	"github.com/hbmr/hbmr/internal/column"
@@ -45,7 +46,13 @@ The format is found from the files. A missing table is created from the manifest
 		}
 		return c.columns.CheckRecord()
 	})
-	c.cells.register(a, flags)
+	cells := pflag.NewFlagSet("", pflag.ContinueOnError)
+	c.cells.register(a, cells)
+	cells.VisitAll(func(flag *pflag.Flag) {
+		if !slices.Contains([]string{"direct", "snapshot", "rootdir", "authorizations"}, flag.Name) { // these concern a table
+			flags.AddFlag(flag)
+		}
+	})
 	flags.Lookup("all.cells").Usage = "changes nothing: an export's delete markers are always applied"
 	c.target.register(a, command)
 	c.job.register(command)

@@ -251,17 +251,16 @@ func TestImportTSVStaysWithinItsMemory(t *testing.T) {
 func TestImportTSVUsage(t *testing.T) {
 	const columns = "--columns=HBASE_ROW_KEY,d:a"
 	for want, args := range map[string][]string{
-		"nothing names the columns":              {},
-		"have no row key":                        {"--columns=d:a"},
-		"make no cells":                          {"--columns=HBASE_ROW_KEY,HBASE_TS_KEY"},
-		"HBASE_CELL_VISIBILITY is not supported": {"-Dimporttsv.columns=HBASE_ROW_KEY,d:a,HBASE_CELL_VISIBILITY"},
-		"cannot run the Java class my.Mapper":    {columns, "-Dimporttsv.mapper.class=my.Mapper"},
-		"-Dimporttsv.delimiter is not a key":     {columns, "-Dimporttsv.delimiter=,"},
-		"write one ASCII character":              {columns, "--separator=::"},
-		"write csv or tsv":                       {columns, "--format=xml"},
-		"is out of range":                        {columns, "-Dimporttsv.timestamp=-1"},
-		"give - alone":                           {columns, "-"},
-		"takes a local file":                     {columns, "--rejects=hdfs://localhost/bad"},
+		"nothing names the columns":           {},
+		"have no row key":                     {"--columns=d:a"},
+		"make no cells":                       {"--columns=HBASE_ROW_KEY,HBASE_TS_KEY"},
+		"cannot run the Java class my.Mapper": {columns, "-Dimporttsv.mapper.class=my.Mapper"},
+		"-Dimporttsv.delimiter is not a key":  {columns, "-Dimporttsv.delimiter=,"},
+		"write one ASCII character":           {columns, "--separator=::"},
+		"write csv or tsv":                    {columns, "--format=xml"},
+		"is out of range":                     {columns, "-Dimporttsv.timestamp=-1"},
+		"give - alone":                        {columns, "-"},
+		"takes a local file":                  {columns, "--rejects=hdfs://localhost/bad"},
 	} {
 		hbmr(t, nil, append([]string{"importtsv", "t", "./input"}, args...)...).want(t, exitUsage, want)
 	}

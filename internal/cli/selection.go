@@ -64,6 +64,12 @@ func (f *selectionFlags) register(a *app, flags *pflag.FlagSet) {
 		f.Filter = filter.And(f.Filter, expression)
 		return err
 	})
+	flags.Func("authorizations", "only the cells that a reader with these visibility `LABELS` sees, as a comma list", func(text string) error {
+		if f.Authorizations = append(f.Authorizations, commaList(text)...); len(f.Authorizations) == 0 {
+			return errEmpty
+		}
+		return nil
+	})
 	flags.Func("sample", "only this `SHARE` of the rows, such as 1%; the same rows in every run", func(text string) (err error) {
 		f.Sample, err = parseShare(text)
 		return err

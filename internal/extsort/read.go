@@ -40,6 +40,7 @@ type unpacker struct {
 	// last is the key of the last cell kept. It lies in the batch, whose bytes
 	// stay as they are until the next cell is added.
 	last       cell.Key
+	lastTagged bool
 	superseded int64
 }
 
@@ -62,7 +63,8 @@ func (u *unpacker) take(c *cursor, cells []byte) error {
 			}
 			inRow = true
 		case u.last.Timestamp() == timestamp && u.last.Type() == p.kind &&
-			bytes.Equal(u.last.Column()[rowLengthSize+len(row):], p.column) && !u.keepEqual:
+			bytes.Equal(u.last.Column()[rowLengthSize+len(row):], p.column) && !u.keepEqual &&
+			(p.kind == cell.Put || p.tagsSize == 0 && !u.lastTagged): // markers with other visibility labels hide other cells
 			u.superseded++
 			continue
 		default:
@@ -86,7 +88,7 @@ func (u *unpacker) take(c *cursor, cells []byte) error {
 		binary.BigEndian.PutUint64(key[keySize-keyTailSize:], uint64(timestamp))
 		key[keySize-1] = byte(p.kind)
 		copy(out, payload)
-		u.last = cell.Key(key)
+		u.last, u.lastTagged = cell.Key(key), p.tagsSize > 0
 		if c.lacking > 0 {
 			return copyLacking(out, c)
 		}

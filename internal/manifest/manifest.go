@@ -63,7 +63,8 @@ type Manifest struct {
 	Window      Window    `json:"window"`
 	Schema      *Schema   `json:"schema,omitempty"`
 	SplitPoints []Bytes   `json:"splitPoints,omitempty"`
-	Files       []File    `json:"files"`
+	Protection
+	Files []File `json:"files"`
 }
 
 // Selection says which of the table's cells were asked for, apart from their time.
@@ -72,6 +73,8 @@ type Selection struct {
 	// Versions is the most versions of a column; 0 is all.
 	Versions int  `json:"versions"`
 	Markers  bool `json:"markers"`
+	// Partial says that the servers may have hidden cells from the exporting user.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // Scope is a part of a table. The zero Scope is all of it.

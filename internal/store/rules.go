@@ -14,9 +14,9 @@ import (
 // rules decide which cells a scan returns. They are shown each cell in order,
 // and told where rows and columns start.
 type rules struct {
-	raw        bool
-	qualifiers [][]byte // ascending
-	time       cell.TimeRange
+	raw, labels bool
+	qualifiers  [][]byte // ascending
+	time        cell.TimeRange
 	// markerTime holds the markers that count.
 	markerTime cell.TimeRange
 	// A version before oldest has outlived the family's time to live.
@@ -27,6 +27,7 @@ type rules struct {
 	familyDeleted   bool
 	familyDeletedAt int64
 	deletedVersions []int64 // descending
+	labelled        labelledMarkers
 
 	column columnState
 }
@@ -36,14 +37,18 @@ type columnState struct {
 	// since the family's lie among the versions of the empty qualifier.
 	closed   bool
 	versions int
-	// last is the cell returned last, or the marker of a version.
+	// last is the cell returned last.
 	lastType      cell.Type
 	lastTimestamp int64
+	lastLabelled  bool
+	// The markers without labels: of all further versions, and of the one at deletedAt.
+	deleted, versionDeleted bool
+	deletedAt               int64
 }
 
 func newRules(family schema.Family, query Query) rules {
 	r := rules{
-		raw: query.Raw, time: query.Time, markerTime: query.Time,
+		raw: query.Raw, labels: query.Labels, time: query.Time, markerTime: query.Time,
 		qualifiers: slices.SortedFunc(slices.Values(query.Qualifiers), bytes.Compare),
 		now:        query.Now, oldest: math.MinInt64,
 		minVersions: family.MinVersions(), maxVersions: family.Versions(),
@@ -68,10 +73,13 @@ func (r *rules) needs(least, greatest int64) bool {
 		(greatest >= r.oldest || r.minVersions > 0)
 }
 
-func (r *rules) startRow() { r.familyDeleted, r.deletedVersions = false, r.deletedVersions[:0] }
+func (r *rules) startRow() {
+	r.familyDeleted, r.deletedVersions, r.labelled.family = false, r.deletedVersions[:0], r.labelled.family[:0]
+}
 
 func (r *rules) startColumn(key cell.Key) {
 	r.column = columnState{closed: len(r.qualifiers) > 0 && !r.names(key)}
+	r.labelled.column = r.labelled.column[:0]
 }
 
 func (r *rules) names(key cell.Key) bool {
@@ -82,19 +90,31 @@ func (r *rules) names(key cell.Key) bool {
 // admit reports whether the scan returns c, whose key is given.
 func (r *rules) admit(c cell.Cell, key cell.Key) bool {
 	timestamp, kind, column := key.Timestamp(), key.Type(), &r.column
-	if tags := c.Tags(); len(tags) > 0 && r.expired(tags, timestamp) {
-		return false
+	labelled := false
+	if tags := c.Tags(); len(tags) > 0 {
+		if r.expired(tags, timestamp) {
+			return false
+		}
+		labelled = r.labels && tags.Has(cell.TagVisibility)
 	}
 	if r.raw {
-		repeated := kind == column.lastType && timestamp == column.lastTimestamp
-		column.lastType, column.lastTimestamp = kind, timestamp
+		// Markers with equal keys and other labels hide other cells.
+		repeated := kind == column.lastType && timestamp == column.lastTimestamp && (kind == cell.Put || !labelled && !column.lastLabelled)
+		column.lastType, column.lastTimestamp, column.lastLabelled = kind, timestamp, labelled
 		return !repeated && r.time.Contains(timestamp)
 	}
 	if kind != cell.Put {
-		r.noteMarker(kind, timestamp)
+		r.noteMarker(c, labelled)
 		return false
 	}
-	if column.closed || column.lastType != 0 && timestamp == column.lastTimestamp || !r.time.Contains(timestamp) ||
+	if column.closed || column.lastType != 0 && timestamp == column.lastTimestamp || !r.time.Contains(timestamp) {
+		return false
+	}
+	if labelled {
+		if r.labelled.hide(c) {
+			return false
+		}
+	} else if column.deleted || column.versionDeleted && timestamp == column.deletedAt ||
 		r.familyDeleted && timestamp <= r.familyDeletedAt || len(r.deletedVersions) > 0 && r.versionDeleted(timestamp) {
 		return false
 	}
@@ -110,15 +130,20 @@ func (r *rules) admit(c cell.Cell, key cell.Key) bool {
 	return column.versions <= r.minVersions || len(r.qualifiers) > 0 && r.minVersions > 0
 }
 
-func (r *rules) noteMarker(kind cell.Type, timestamp int64) {
+func (r *rules) noteMarker(marker cell.Cell, labelled bool) {
+	timestamp := marker.Timestamp()
 	if !r.markerTime.Contains(timestamp) {
 		return
 	}
-	switch kind {
+	if labelled {
+		r.labelled.add(marker)
+		return
+	}
+	switch marker.Type() {
 	case cell.Delete:
-		r.column.lastType, r.column.lastTimestamp = kind, timestamp
+		r.column.versionDeleted, r.column.deletedAt = true, timestamp
 	case cell.DeleteColumn:
-		r.column.closed = true
+		r.column.deleted = true
 	case cell.DeleteFamilyVersion:
 		r.deletedVersions = append(r.deletedVersions, timestamp)
 	case cell.DeleteFamily:

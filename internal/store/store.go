@@ -28,6 +28,8 @@ type Query struct {
 	// Raw returns markers and the cells that they hide, in all versions, and
 	// ignores the family's time to live.
 	Raw bool
+	// Labels says that the cluster enforces visibility labels, which changes what markers hide.
+	Labels bool
 	// Now is the time, in milliseconds, by which cells expire.
 	Now int64
 	// ReadAhead is the most that one read takes from a file.

@@ -1,0 +1,124 @@
+package hbase
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/tsuna/gohbase/pb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/rpc"
+	"github.com/hbmr/hbmr/internal/rpc/descriptor"
+	"github.com/hbmr/hbmr/schema"
+)
+
+// Security says what a cluster enforces.
+type Security struct {
+	// Grants are those on tables and columns, and ACLs those on cells.
+	Grants, ACLs bool
+	// Visibility says that labels hide cells.
+	Visibility bool
+	// Labels are the cluster's. They are nil if they may hide cells from this user.
+	Labels cell.Labels
+}
+
+// Restricted reports whether labels may hide cells from this user.
+func (s Security) Restricted() bool { return s.Visibility && s.Labels == nil }
+
+// Denied reports whether err is a server's refusal for want of a grant.
+func Denied(err error) bool { return rpc.Threw(err, "AccessDeniedException") }
+
+// Security asks what the cluster enforces. That is one call, unless it has labels.
+func (c *Client) Security(ctx context.Context) (Security, error) {
+	var reply pb.SecurityCapabilitiesResponse
+	err := c.callMaster(ctx, "getSecurityCapabilities", &pb.SecurityCapabilitiesRequest{}, &reply)
+	s := Security{
+		Grants:     slices.Contains(reply.Capabilities, pb.SecurityCapabilitiesResponse_AUTHORIZATION),
+		ACLs:       slices.Contains(reply.Capabilities, pb.SecurityCapabilitiesResponse_CELL_AUTHORIZATION),
+		Visibility: slices.Contains(reply.Capabilities, pb.SecurityCapabilitiesResponse_CELL_VISIBILITY),
+	}
+	if err == nil && s.Visibility {
+		s.Labels, err = c.labels(ctx)
+	}
+	if err != nil {
+		return s, fmt.Errorf("find out what cell security %s has: %w", c, err)
+	}
+	return s, nil
+}
+
+// labels reads hbase:labels. A row's key is a label's number, the qualifier 0
+// holds its name, and the other qualifiers are its users. All but the name
+// "system" have that label themselves, so whoever sees one sees every cell.
+func (c *Client) labels(ctx context.Context) (cell.Labels, error) {
+	table := schema.TableName{Namespace: "hbase", Qualifier: "labels"}
+	labels, seesAll := cell.Labels{}, false
+	_, err := c.Scan(ctx, Scan{Table: table, Versions: 1}, func(batch cell.Batch) error {
+		for entry := range batch.Cells.Cells() {
+			seesAll = seesAll || entry.Tags().Has(cell.TagVisibility)
+			if row := entry.Row(); len(row) == 4 && string(entry.Qualifier()) == "\x00" {
+				labels[int32(binary.BigEndian.Uint32(row))] = string(entry.Value())
+			}
+		}
+		return nil
+	})
+	if err != nil && !Denied(err) || seesAll {
+		return labels, err
+	}
+	// Either the labels are hidden, or there are none.
+	list, err := c.callService(ctx, table, "VisibilityLabelsService", "listLabels", nil)
+	if err == nil && len(list) == 0 {
+		return cell.Labels{1: cell.SystemLabel}, nil
+	}
+	if Denied(err) {
+		err = nil
+	}
+	return nil, err
+}
+
+// MayRead reports whether the user's grants cover all of these columns or, if
+// there are none, the table. A scan beyond them may succeed, and leave cells out.
+//
+//	1 Permission... { 1 type, 4 TablePermission { 1 table, 2 family, 3 qualifier, 4 action } }
+func (c *Client) MayRead(ctx context.Context, table schema.TableName, columns []schema.Column) (bool, error) {
+	const onTable, read = 3, 0
+	name, err := proto.Marshal(descriptor.NameProto(table))
+	if err != nil {
+		return false, err
+	}
+	if len(columns) == 0 {
+		columns = []schema.Column{{}}
+	}
+	var request []byte
+	for _, column := range columns {
+		wanted := appendVarintField(appendBytesField(nil, 1, name), 4, read)
+		if column.Family != "" {
+			wanted = appendBytesField(wanted, 2, []byte(column.Family))
+		}
+		if column.Qualifier != nil {
+			wanted = appendBytesField(wanted, 3, column.Qualifier)
+		}
+		request = appendBytesField(request, 1, appendBytesField(appendVarintField(nil, 1, onTable), 4, wanted))
+	}
+	if _, err = c.callService(ctx, table, "AccessControlService", "CheckPermissions", request); err != nil && !Denied(err) {
+		return false, fmt.Errorf("check the grants on %s: %w", table, err)
+	}
+	return err == nil, nil
+}
+
+// callService calls a coprocessor in a table's first region, with retries.
+func (c *Client) callService(ctx context.Context, table schema.TableName, service, method string, request []byte) ([]byte, error) {
+	var reply pb.CoprocessorServiceResponse
+	err := c.retrying(ctx, func() error {
+		region, err := c.locate(ctx, table, nil)
+		if err != nil {
+			return err
+		}
+		call := &pb.CoprocessorServiceCall{Row: []byte{}, ServiceName: &service, MethodName: &method, Request: append([]byte{}, request...)}
+		_, err = c.callRegion(ctx, region, rpc.Call{Method: "ExecService"}, &pb.CoprocessorServiceRequest{Region: region.specifier(), Call: call}, &reply)
+		return err
+	})
+	return reply.GetValue().GetValue(), err
+}
