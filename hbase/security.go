@@ -28,9 +28,6 @@ type Security struct {
 // Restricted reports whether labels may hide cells from this user.
 func (s Security) Restricted() bool { return s.Visibility && s.Labels == nil }
 
-// Denied reports whether err is a server's refusal for want of a grant.
-func Denied(err error) bool { return rpc.Threw(err, "AccessDeniedException") }
-
 // Security asks what the cluster enforces. That is one call, unless it has labels.
 func (c *Client) Security(ctx context.Context) (Security, error) {
 	var reply pb.SecurityCapabilitiesResponse
