@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"syscall"
 
@@ -16,26 +17,30 @@ import (
 // lab is the cluster, and the inputs made on it so far.
 type lab struct {
 	options
-	cluster *testcluster.Cluster
-	client  *testcluster.Fixture
-	files   *storage.Resolver
-	root    storage.Path                  // of HDFS
-	made    map[input]error               // how making each input ended
-	digests map[string]testcluster.Digest // of the input tables, by name
+	kerberos string // the cluster's protection, if any
+	cluster  *testcluster.Cluster
+	client   *testcluster.Fixture
+	files    *storage.Resolver
+	root     storage.Path                  // of HDFS
+	made     map[input]error               // how making each input ended
+	digests  map[string]testcluster.Digest // of the input tables, by name
 }
 
-func startLab(ctx context.Context, o options) (*lab, error) {
+func startLab(ctx context.Context, o options, kerberos string) (*lab, error) {
 	fmt.Println("starting the cluster")
-	cluster, err := testcluster.Start(ctx, testcluster.Options{Benchmark: true, RegionServers: 1, Heap: "6g"})
+	cluster, err := testcluster.Start(ctx, testcluster.Options{Benchmark: true, RegionServers: 1, Heap: "6g", Kerberos: kerberos})
 	if err != nil {
 		return nil, err
 	}
 	config, err := conf.Load(cluster.ConfDir)
+	if kdc := cluster.KDC; kdc != nil { // for this process and for hbmr; the Java tools run as the same user
+		err = errors.Join(err, os.Setenv("KRB5_CONFIG", kdc.Conf()), os.Setenv("KRB5CCNAME", kdc.Cache(testcluster.HBaseUser)))
+	}
 	if err != nil {
 		return nil, errors.Join(err, cluster.Stop())
 	}
 	l := &lab{
-		options: o, cluster: cluster, client: cluster.Fixture(), files: storage.NewResolver(config),
+		options: o, kerberos: kerberos, cluster: cluster, client: cluster.Fixture(), files: storage.NewResolver(config),
 		made: map[input]error{}, digests: map[string]testcluster.Digest{},
 	}
 	if l.root, err = l.files.Resolve(cluster.HDFS + "/"); err == nil {

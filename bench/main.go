@@ -20,6 +20,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/hbmr/hbmr/internal/testcluster"
 )
 
 type options struct {
@@ -69,13 +71,13 @@ func run(ctx context.Context, o options) (err error) {
 	if _, err := exec.LookPath(o.hbmr); err != nil && slices.Contains(first.sides, hbmr) {
 		return fmt.Errorf("%w; run make build", err)
 	}
-	l, err := startLab(ctx, o)
+	l, err := startLab(ctx, o, first.rows[0].kerberos)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, l.stop()) }()
-
 	s := &session{lab: l, best: scores{}}
+	defer func() { err = errors.Join(err, s.stop()) }()
+
 	s.serve(ctx, first)
 	if o.keep {
 		if err := s.serveStdin(ctx, rows, first); err != nil {
@@ -153,6 +155,17 @@ func (s *session) serve(ctx context.Context, r request) {
 
 // race lets the sides take turns, so that a drift of the machine hits both.
 func (s *session) race(ctx context.Context, row row, sides []side) error {
+	if row.kerberos != s.kerberos {
+		other, err := startLab(ctx, s.options, row.kerberos)
+		if err != nil {
+			return err
+		}
+		old := s.lab
+		s.lab = other
+		if err := old.stop(); err != nil {
+			return err
+		}
+	}
 	if err := s.prepare(ctx, row.needs...); err != nil {
 		return err
 	}
@@ -202,6 +215,9 @@ func (s *session) offer(ctx context.Context, rows []row) error {
 		return err
 	}
 	fmt.Printf("\nexport HBASE_CONF_DIR=%[1]s HADOOP_CONF_DIR=%[1]s\n", s.cluster.ConfDir)
+	if kdc := s.cluster.KDC; kdc != nil {
+		fmt.Printf("export KRB5_CONFIG=%s KRB5CCNAME=%s\n", kdc.Conf(), kdc.Cache(testcluster.HBaseUser))
+	}
 	fmt.Printf("# tables: %s\n", strings.Join(append(s.tableNames(), target+" (empty)"), ", "))
 	for _, row := range rows {
 		fmt.Printf("%s %s  # %s\n", s.hbmr, row.hbmr, row.name)

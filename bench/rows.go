@@ -11,6 +11,7 @@ type row struct {
 	hbmr       string   // with no tuning flags
 	check      check
 	goal       ratios
+	kerberos   string // the protection of the cluster that it needs, if any
 }
 
 // ratios are Java's times divided by hbmr's.
@@ -174,6 +175,12 @@ func allRows(lines int) []row {
 			java:  []string{javaTwins},
 			hbmr:  "verify --snapshot " + frozen.name + " --peer.snapshot " + frozenTwin.name,
 			check: verified(source, twin),
+		},
+		{
+			name: "export privacy", goal: ratios{2, 3}, needs: []input{source}, kerberos: "privacy",
+			java:  []string{javaExport + source.name + " " + output},
+			hbmr:  "export " + source.name + " " + output,
+			check: exported(source),
 		},
 	}
 }

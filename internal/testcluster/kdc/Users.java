@@ -1,6 +1,7 @@
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.hadoop.hbase.HBaseConfiguration;
 import org.apache.hadoop.hbase.TableName;
 import org.apache.hadoop.hbase.client.Connection;
@@ -14,6 +15,7 @@ public final class Users {
     Configuration conf = HBaseConfiguration.create();
     if (args[0].equals("homes")) {
       FileSystem fs = FileSystem.get(conf);
+      fs.setPermission(new Path("/"), new FsPermission((short) 01777));
       give(fs, "/hbase", "hbase");
       for (int i = 1; i < args.length; i++) {
         give(fs, "/user/" + args[i], args[i]);
