@@ -12,6 +12,7 @@ import (
 	"github.com/hbmr/hbmr/schema"
 	"github.com/hbmr/hbmr/sink"
 	"github.com/hbmr/hbmr/source"
+	"github.com/hbmr/hbmr/verify"
 )
 
 // Options says what to copy, and where to.
@@ -24,7 +25,10 @@ type Options struct {
 	// Timestamp, if set, is given to the newest version of each column, and the
 	// older ones are left out.
 	Timestamp *int64
-	Settings  mapreduce.Settings
+	// Verify, if set, has the target read back, and receives the rows that do not
+	// show as they were written.
+	Verify   func(verify.Row) error
+	Settings mapreduce.Settings
 }
 
 // Run copies the selected cells with their timestamps and tags. It creates a
@@ -44,11 +48,10 @@ func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 	if options.Timestamp != nil {
 		cells = source.Retime(cells, *options.Timestamp)
 	}
-	cells = source.RenameFamilies(cells, options.Renames, options.To.Allow)
 	if options.From.Client != nil { // only a table of the present is known to have these cells
 		options.To.Write.Origin = options.From.Client.ID()
 	}
-	return mapreduce.Run(ctx, cells, options.To.Sink(options.Settings), options.Settings)
+	return verify.Write(ctx, cells, options.Renames, options.To, options.Settings, options.Verify)
 }
 
 // readsWhatItWrites leaves room for one family to be copied to another in the

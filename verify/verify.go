@@ -75,7 +75,7 @@ func (o *Options) Check() error {
 		return errors.New("only a live table can be repaired; give it as the second of the two")
 	case o.IgnoreTimestamps:
 		return errors.New("a repair writes and deletes versions by their timestamps, so it cannot ignore them; use synctable for that")
-	case filter.StripsValues():
+	case filter.DropsTags():
 		return errors.New("a repair would write the empty values that KeyOnlyFilter yields; leave that filter out")
 	case o.Delete && o.Selection.Raw:
 		return errors.New("a delete adds a marker, which --all.cells would find as one more difference; give one of the two")

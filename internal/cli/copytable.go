@@ -11,11 +11,13 @@ import (
 	"github.com/hbmr/hbmr/internal/moment"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/schema"
+	"github.com/hbmr/hbmr/verify"
 )
 
 type copyTableCommand struct {
 	cells     selectionFlags
 	target    targetFlags
+	verify    verifyFlag
 	peer      peerFlags
 	job       jobFlags
 	since     sinceFlags
@@ -51,6 +53,7 @@ A missing target is created. Nothing is deleted on the target unless --all.cells
 	c.cells.register(a, flags)
 	flags.Lookup("families").Usage = "only these families; OLD:NEW renames one (`A,B:C`)"
 	c.target.register(a, command)
+	c.verify.register(command)
 	c.job.register(command)
 	c.since.register(flags)
 	command.MarkFlagsMutuallyExclusive("since-file", "timestamp")
@@ -113,8 +116,8 @@ func (c *copyTableCommand) run(ctx context.Context, a *app, table string) error 
 	if err := c.since.beginCopy(ctx, a, options); err != nil {
 		return err
 	}
-	return c.since.advance(a, a.runJob(settings, func(settings mapreduce.Settings) (mapreduce.Report, error) {
-		options.Settings = settings
+	return c.since.advance(a, c.verify.runJob(a, settings, func(settings mapreduce.Settings, onRow func(verify.Row) error) (mapreduce.Report, error) {
+		options.Settings, options.Verify = settings, onRow
 		return copytable.Run(ctx, options)
 	}))
 }

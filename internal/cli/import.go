@@ -13,6 +13,7 @@ import (
 	"github.com/hbmr/hbmr/internal/filter"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/source"
+	"github.com/hbmr/hbmr/verify"
 )
 
 const importOutputKey = "import.bulk.output"
@@ -20,6 +21,7 @@ const importOutputKey = "import.bulk.output"
 type importCommand struct {
 	cells   selectionFlags
 	target  targetFlags
+	verify  verifyFlag
 	job     jobFlags
 	columns column.List
 }
@@ -55,6 +57,7 @@ The format is found from the files. A missing table is created from the manifest
 	})
 	flags.Lookup("all.cells").Usage = "changes nothing: an export's delete markers are always applied"
 	c.target.register(a, command)
+	c.verify.register(command)
 	c.job.register(command)
 	acceptImportKeys(a, command)
 	a.acceptKeys(command, javaKeys{
@@ -96,8 +99,8 @@ func (c *importCommand) run(ctx context.Context, a *app, table string, inputs []
 		return err
 	}
 	keys.apply(&options.To)
-	return a.runJob(settings, func(settings mapreduce.Settings) (mapreduce.Report, error) {
-		options.Settings = settings
+	return c.verify.runJob(a, settings, func(settings mapreduce.Settings, onRow func(verify.Row) error) (mapreduce.Report, error) {
+		options.Settings, options.Verify = settings, onRow
 		return importer.Run(ctx, options)
 	})
 }
