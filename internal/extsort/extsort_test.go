@@ -39,7 +39,9 @@ func plainSort(splits []cell.Block) (sorted cell.Block, superseded int64) {
 	slices.Reverse(cells)
 	slices.SortStableFunc(cells, func(a, b cell.Cell) int { return cell.Compare(a.Key(), b.Key()) })
 	all := len(cells)
-	cells = slices.CompactFunc(cells, func(a, b cell.Cell) bool { return bytes.Equal(a.Key(), b.Key()) })
+	cells = slices.CompactFunc(cells, func(a, b cell.Cell) bool {
+		return bytes.Equal(a.Key(), b.Key()) && (a.Type() == cell.Put || len(a.Tags())+len(b.Tags()) == 0)
+	})
 	for _, c := range cells {
 		sorted = sorted.AppendCell(c)
 	}
