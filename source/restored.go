@@ -39,7 +39,7 @@ func (r *Restored) Close() error { return r.sorted.Close() }
 func (r *Restored) Cells(selection Selection) mapreduce.Source {
 	visible := &restoredScan{Source: r.sorted.Part(nil, r.traits, mapreduce.Needs{}), Restored: r, selection: selection}
 	selection.Time = cell.TimeRange{}
-	return Select(visible, selection)
+	return Select(authorize(visible, selection.Authorizations), selection)
 }
 
 type restoredScan struct {
@@ -55,7 +55,7 @@ func (s *restoredScan) Plan(ctx context.Context, settings mapreduce.Settings) (m
 }
 
 func (s *restoredScan) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) error {
-	view := store.NewView(s.traits.Schema, store.Query{Time: s.selection.Time, Raw: s.selection.Raw, Now: s.now.UnixMilli()})
+	view := store.NewView(s.traits.Schema, store.Query{Time: s.selection.Time, Raw: s.selection.Raw, Labels: true, Now: s.now.UnixMilli()})
 	var kept cell.Block
 	return s.Source.Read(ctx, task, func(batch cell.Batch) error {
 		kept = kept[:0]
@@ -80,7 +80,7 @@ func (e *Export) Whole(selection Selection) bool {
 
 func (f *exportFolder) holds(selection Selection) bool {
 	m := f.manifest
-	return len(f.files) == len(m.Files) && m.Selection.Covers(selection.Scope()) && keepsVersions(m, selection) &&
+	return len(f.files) == len(m.Files) && !m.Selection.Partial && m.Selection.Covers(selection.Scope()) && keepsVersions(m, selection) &&
 		m.Window.Start <= selection.Time.Start && (m.Window.End == 0 || selection.Time.Limit() <= m.Window.End)
 }
 

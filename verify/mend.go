@@ -1,6 +1,9 @@
 package verify
 
-import "github.com/hbmr/hbmr/cell"
+import (
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/visibility"
+)
 
 // Mender turns differing cells into the writes that remove the difference. Give
 // its Cell method to [Comparison.OnCell], and call Flush at the end.
@@ -28,7 +31,8 @@ func (m *Mender) Cell(kind Kind, source, target cell.Cell) error {
 		}
 	case kind == Extra && m.Deletes && target.Type() == cell.Put: // nothing removes a marker
 		fields = target.Fields()
-		fields.Type, fields.Value, fields.Tags = cell.Delete, nil, labelsOf(fields.Tags)
+		fields.Type, fields.Value = cell.Delete, nil
+		fields.Tags, _ = visibility.Split(fields.Tags, nil, nil) // a marker only hides a value with the same labels
 	default:
 		return nil
 	}
@@ -45,15 +49,3 @@ func (m *Mender) Cell(kind Kind, source, target cell.Cell) error {
 
 // Flush emits the writes that are still queued.
 func (m *Mender) Flush() error { return m.out.Flush() }
-
-// labelsOf returns the tags that a marker needs: it only hides a value that has
-// the same visibility labels.
-func labelsOf(tags cell.Tags) (labels cell.Tags) {
-	const tagVisibilityFormat cell.TagType = 4
-	for kind, payload := range tags.All() {
-		if kind == cell.TagVisibility || kind == tagVisibilityFormat {
-			labels = labels.Append(kind, payload)
-		}
-	}
-	return labels
-}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/store"
+	"github.com/hbmr/hbmr/internal/visibility"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/schema"
 	"github.com/hbmr/hbmr/source"
@@ -40,11 +41,14 @@ func (b *readBack) Plan(ctx context.Context, settings mapreduce.Settings) (plan 
 }
 
 func (b *readBack) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) error {
+	if from, to := b.recorder.traits, b.table.plan.Traits; numberedApart(from, to) {
+		emit = relabel(from.Labels, func(e visibility.Expression) (cell.Tags, error) { return e.Encode(to.Labels) }, emit)
+	}
 	return b.recorder.ledgers[task.Index].Digests.read(ctx, emit)
 }
 
 func (b *readBack) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {
-	markers, limits := store.NewView(nil, store.Query{}), store.NewView(b.recorder.traits.Schema, store.Query{})
+	markers, limits := store.NewView(nil, store.Query{Labels: true}), store.NewView(b.recorder.traits.Schema, store.Query{})
 	how := Comparison{excused: func(kind Kind, c cell.Cell) bool {
 		switch {
 		case kind == Extra: // the target held it before, which is right unless we sent a marker for it

@@ -28,6 +28,19 @@ type input struct {
 	restored *source.Restored // an export's, except in a dry run
 }
 
+// checkComplete refuses servers that may hide selected cells from this user.
+func (i *input) checkComplete(ctx context.Context, options *Options) error {
+	if !i.live() {
+		return nil
+	}
+	table := i.Table
+	if table.Selection = options.Selection; options.Repair { // which reads the servers in any case
+		table = table.Live()
+	}
+	_, err := table.CheckComplete(ctx, options.Allow, options.Settings.Logger())
+	return err
+}
+
 func (i *input) open(ctx context.Context, selection source.Selection, settings mapreduce.Settings) (err error) {
 	if i.Export != nil && !settings.DryRun {
 		i.restored, err = i.Export.Restore(ctx, selection, settings)

@@ -99,6 +99,9 @@ func Run(ctx context.Context, options Options) (_ mapreduce.Report, err error) {
 		sorting.Memory = max(cmp.Or(sorting.Memory, mapreduce.DefaultMemory)/2, leastSortMemory)
 	}
 	for _, side := range []*input{&j.from, &j.to} {
+		if err := side.checkComplete(ctx, &options); err != nil {
+			return mapreduce.Report{}, err
+		}
 		if err := side.open(ctx, options.Selection, sorting); err != nil {
 			return mapreduce.Report{}, err
 		}
@@ -170,6 +173,11 @@ func (j *job) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.
 	}
 
 	from, to := j.first.source, j.first.target
+	if numberedApart(from.plan.Traits, to.plan.Traits) {
+		for _, side := range []*ranged{from, to, j.again.source, j.again.target, j.whole} {
+			side.nameLabels()
+		}
+	}
 	result := from.plan
 	if cmp.Or(cmp.Compare(to.size(), from.size()), cmp.Compare(len(to.plan.Splits), len(from.plan.Splits))) > 0 {
 		result.Splits, result.Keys = to.plan.Splits, to.plan.Keys

@@ -99,7 +99,7 @@ func (r *recorder) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Wr
 	}
 	w := &recordingWriter{Writer: writer, digests: spoolWriter{folder: &r.folder}, ledger: ledger{Since: cell.Latest}}
 	if r.traits.Markers { // then the input has cells that its own table did not show
-		w.view = store.NewView(r.traits.Schema, store.Query{})
+		w.view = store.NewView(r.traits.Schema, store.Query{Labels: true})
 	}
 	return w, nil
 }
