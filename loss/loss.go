@@ -24,11 +24,12 @@ const (
 	Replication Kind = "replication" // replication peers miss the data
 	Gap         Kind = "gap"         // the input lacks a part, or a span of time
 	BulkLoads   Kind = "bulkloads"   // a replay lacks the files of a recorded bulk load
+	Hashes      Kind = "hashes"      // the hashes were not taken from the source table
 )
 
 // Kinds returns every kind.
 func Kinds() []Kind {
-	return []Kind{Versions, TTL, Deleted, Ordering, Merge, Labels, Hidden, Encryption, Replication, Gap, BulkLoads}
+	return []Kind{Versions, TTL, Deleted, Ordering, Merge, Labels, Hidden, Encryption, Replication, Gap, BulkLoads, Hashes}
 }
 
 // Allowed is the losses that the operator accepts.

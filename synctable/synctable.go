@@ -93,9 +93,9 @@ func (o *Options) check(hashes *hashfolder.Folder) error {
 		return fmt.Errorf("%s covers older versions or delete markers, which under --ignoreTimestamps would be written over the newest values; "+
 			"hash without --versions and --rawScan, or only count with --dryrun", hashes.Path)
 	case hashes.Table != from.Name:
-		return o.Allow.Check(loss.Gap, fmt.Sprintf("%s holds the hashes of %s, not of %s", hashes.Path, hashes.Table, from.Name))
+		return o.Allow.Check(loss.Hashes, fmt.Sprintf("%s holds the hashes of %s, not of %s", hashes.Path, hashes.Table, from.Name))
 	case ours.ClusterID != "" && ours.ClusterID != from.Client.ID():
-		return o.Allow.Check(loss.Gap, fmt.Sprintf("%s was hashed on another cluster than the source, %s", hashes.Path, from.Client))
+		return o.Allow.Check(loss.Hashes, fmt.Sprintf("%s was hashed on another cluster than the source, %s", hashes.Path, from.Client))
 	}
 	return nil
 }
