@@ -26,12 +26,11 @@ func (c *Client) logIn(ctx context.Context) error {
 		return err
 	}
 	ctx, c.logOut = context.WithCancel(context.WithoutCancel(ctx))
-	login, err := auth.NewLogin(ctx, c.config)
+	login, err := auth.NewLogin(ctx, c.config, c.log)
 	if err != nil {
 		c.logOut()
 		return fmt.Errorf("HBase at %s needs Kerberos: %w", c, err)
 	}
-	c.log.Debug("using Kerberos", "principal", login.String())
 	c.pool.SASL = &rpc.SASL{
 		Code: rpc.GSSAPI, AllowSimple: c.config.Bool("hbase.ipc.client.fallback-to-simple-auth-allowed", false),
 		Start: func(ctx context.Context, host string, service rpc.Service) (auth.Mechanism, error) {

@@ -41,10 +41,7 @@ func (t *target) check(ctx context.Context, input mapreduce.Traits) (err error) 
 	}
 	t.schema, err = t.Client.Describe(ctx, t.Name)
 	if t.undescribed = hbase.Denied(err) && t.isLive(); t.undescribed {
-		t.log.Warn(fmt.Sprintf("without a CREATE or ADMIN grant on %s, nothing shows whether its VERSIONS or TTL hide cells that are written", t.Name))
-		t.schema = &schema.Table{Name: t.Name}
-		t.regions, err = t.Client.Regions(ctx, t.Name)
-		return err
+		return t.checkUndescribed(ctx)
 	}
 	if t.missing = errors.Is(err, hbase.ErrNoTable); t.missing {
 		return t.design(err)

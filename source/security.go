@@ -25,12 +25,23 @@ func (t Table) CheckComplete(ctx context.Context, allowed loss.Allowed, log *slo
 	if err != nil || !security.Grants && !security.Visibility {
 		return false, err
 	}
-	reason, err := t.whyPartial(ctx, security)
+	table, err := t.describe(ctx)
 	if err != nil {
 		return false, err
 	}
-	if reason != "" {
+	reason, err := t.whyPartial(ctx, security, table)
+	if err != nil {
+		return false, err
+	}
+	if reason != "" && !allowed.Has(loss.Hidden) {
 		return true, allowed.Check(loss.Hidden, reason)
+	}
+	if table == nil {
+		log.Warn(fmt.Sprintf("without a CREATE or ADMIN grant on %s its schema is unknown, so no target can be made from it or checked against it, "+
+			"and nothing shows whether it is encrypted", t.Name))
+	}
+	if reason != "" {
+		return true, nil
 	}
 	if security.Restricted() && t.Authorizations != nil {
 		log.Warn("the servers ignore any of the authorizations that this user was not given")
@@ -38,11 +49,7 @@ func (t Table) CheckComplete(ctx context.Context, allowed loss.Allowed, log *slo
 	return false, nil
 }
 
-func (t Table) whyPartial(ctx context.Context, security hbase.Security) (string, error) {
-	table, err := t.describe(ctx)
-	if err != nil {
-		return "", err
-	}
+func (t Table) whyPartial(ctx context.Context, security hbase.Security, table *schema.Table) (string, error) {
 	traits := mapreduce.Traits{Schema: table}
 	if err := t.narrow(&traits); err != nil {
 		return "", err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"regexp"
 	"slices"
@@ -58,7 +59,7 @@ func readHDFSSecurity(config *conf.Config) (*hdfsSecurity, error) {
 	ctx, logOut := context.WithCancel(context.Background())
 	return &hdfsSecurity{
 		logOut: logOut,
-		login:  sync.OnceValues(func() (*auth.Login, error) { return auth.NewLogin(ctx, config) }),
+		login:  sync.OnceValues(func() (*auth.Login, error) { return auth.NewLogin(ctx, config, slog.New(slog.DiscardHandler)) }),
 		policy: policy, allowSimple: config.Bool("ipc.client.fallback-to-simple-auth-allowed", false),
 		pattern: pattern, service: service, realm: realm,
 		transfer: transfer, encrypted: config.Bool("dfs.encrypt.data.transfer", false),

@@ -135,7 +135,7 @@ func (l *Login) logInWith(ctx context.Context, keys []longTermKey) (*ticket, err
 			continue
 		}
 		if plain, err := decrypt(reply.EncPart, key.EncryptionKey, keyusage.AS_REP_ENCPART); err == nil {
-			return accept(request, reply.KDCRepFields, plain)
+			return l.accept(request, reply.KDCRepFields, plain)
 		}
 	}
 	return nil, errWrongKey

@@ -3,6 +3,7 @@ package auth
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"strings"
 	"time"
@@ -28,6 +29,7 @@ func HBaseEnabled(config *conf.Config) (bool, error) {
 // Login is a Kerberos identity, which gets new tickets before the old ones
 // expire. It is safe for concurrent use.
 type Login struct {
+	log           *slog.Logger
 	realms        *profile
 	client        principal
 	keytab, cache string // one is set
@@ -39,12 +41,12 @@ type Login struct {
 
 // NewLogin finds the credentials. It asks no KDC yet, and renews a cached
 // ticket until ctx ends.
-func NewLogin(ctx context.Context, config *conf.Config) (*Login, error) {
+func NewLogin(ctx context.Context, config *conf.Config, log *slog.Logger) (*Login, error) {
 	realms, err := loadProfile()
 	if err != nil {
 		return nil, Refusal{err}
 	}
-	l := &Login{realms: realms, keytab: config.Get(KeytabKey, ""), turn: make(chan struct{}, 1), services: map[principal]*ticket{}}
+	l := &Login{realms: realms, log: log, keytab: config.Get(KeytabKey, ""), turn: make(chan struct{}, 1), services: map[principal]*ticket{}}
 	name := config.Get(PrincipalKey, "")
 	if strings.Contains(name, "/_HOST") {
 		host, err := os.Hostname()

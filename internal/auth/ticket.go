@@ -40,7 +40,7 @@ func (l *Login) newRequest(kind int, service principal) messages.KDCReqFields {
 }
 
 // accept reads the decrypted part of a KDC's reply.
-func accept(request messages.KDCReqFields, reply messages.KDCRepFields, plain []byte) (*ticket, error) {
+func (l *Login) accept(request messages.KDCReqFields, reply messages.KDCRepFields, plain []byte) (*ticket, error) {
 	var part messages.EncKDCRepPart
 	if err := part.Unmarshal(plain); err != nil {
 		return nil, err
@@ -48,6 +48,7 @@ func accept(request messages.KDCReqFields, reply messages.KDCRepFields, plain []
 	if part.Nonce != request.ReqBody.Nonce {
 		return nil, errors.New("the KDC's reply is to another request")
 	}
+	l.log.Debug("got a Kerberos ticket", "principal", l.String(), "service", part.SName.PrincipalNameString(), "until", part.EndTime.Format(time.RFC3339))
 	// Only this copy of the name is protected.
 	reply.Ticket.SName = part.SName
 	return &ticket{Ticket: reply.Ticket, key: part.Key, start: time.Now(), end: part.EndTime, renewUntil: part.RenewTill}, nil
@@ -111,7 +112,7 @@ func (l *Login) present(ctx context.Context, granting *ticket, request messages.
 	if err != nil {
 		return nil, err
 	}
-	return accept(request, reply.KDCRepFields, plain)
+	return l.accept(request, reply.KDCRepFields, plain)
 }
 
 // prove shows that the owner of a ticket wrote a request.

@@ -16,6 +16,7 @@ import (
 
 // clusterFlags say how to find the cluster.
 type clusterFlags struct {
+	login             loginFlags
 	zk, bootstrap, fs string
 	paths             []string
 	properties        []property
@@ -29,6 +30,7 @@ func (f *clusterFlags) register(flags *pflag.FlagSet) {
 	nameFlag(flags, &f.zk, "zk", "the cluster's ZooKeeper, as `HOST:PORT[:/ZNODE]`")
 	nameFlag(flags, &f.bootstrap, "bootstrap", "masters or region servers to ask in place of ZooKeeper, as `HOST:PORT[,...]`")
 	flags.StringArrayVar(&f.paths, "conf", nil, "a folder of site files, or one more XML file (`DIR|FILE`); default HBASE_CONF_DIR and HADOOP_CONF_DIR")
+	f.login.register(flags, "", "the cluster")
 	flags.FuncP("define", "D", "set a property (`KEY=VALUE`)", func(text string) error {
 		key, value, found := strings.Cut(text, "=")
 		if !found {
@@ -58,6 +60,7 @@ func (f *clusterFlags) load() (*conf.Config, error) {
 	for _, p := range f.properties {
 		config.Set(p.key, p.value)
 	}
+	f.login.apply(config)
 	return config, pointAt(config, "--zk", f.zk, "--bootstrap", f.bootstrap)
 }
 
@@ -118,6 +121,7 @@ const outputPrefix = "hbase.mapred.output."
 
 // peerFlags say how to find a second cluster.
 type peerFlags struct {
+	login          loginFlags
 	key, bootstrap string
 	paths          []string
 }
@@ -126,6 +130,7 @@ func (f *peerFlags) register(flags *pflag.FlagSet) {
 	nameFlag(flags, &f.key, "peer.adr", "the other cluster's ZooKeeper, as `HOST:PORT[:/ZNODE]`")
 	nameFlag(flags, &f.bootstrap, "peer.bootstrap", "the other cluster's masters or region servers, as `HOST:PORT[,...]`")
 	flags.StringArrayVar(&f.paths, "peer.conf", nil, "the other cluster's site files (`DIR|FILE`)")
+	f.login.register(flags, "peer.", "the other cluster")
 }
 
 // load returns the peer's configuration, or nil if no peer was named. As in
@@ -142,6 +147,9 @@ func (f *peerFlags) loadAs(a *app, keyName, prefix string) (*conf.Config, error)
 		key = local.Get(outputPrefix+"quorum", "")
 	}
 	if key == "" && f.bootstrap == "" && len(f.paths) == 0 {
+		if f.login != (loginFlags{}) {
+			return nil, usagef("--peer.keytab and --peer.principal are for another cluster; name it with --peer.adr or --peer.conf")
+		}
 		return nil, nil
 	}
 	peer := local.Clone()
@@ -172,5 +180,7 @@ func (f *peerFlags) loadAs(a *app, keyName, prefix string) (*conf.Config, error)
 			peer.Set(rest, local.Get(name, ""))
 		}
 	}
+	shareLogin(local, peer)
+	f.login.apply(peer)
 	return peer, nil
 }

@@ -58,6 +58,7 @@ func (c *Cluster) secure(protection string, core, hdfs, hbase properties) {
 	})
 	maps.Copy(hbase, properties{
 		"hbase.security.authentication":          "kerberos",
+		"hbase.fs.tmp.dir":                       "/user/hbase/staging", // not in the home of the machine's user
 		"hbase.rpc.protection":                   protection,
 		"hbase.security.authorization":           "true",
 		"hbase.coprocessor.master.classes":       security + "access.AccessController",
