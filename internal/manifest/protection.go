@@ -1,8 +1,6 @@
 package manifest
 
 import (
-	"maps"
-
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/visibility"
 )
@@ -34,15 +32,5 @@ func (p *Protection) Note(cells cell.Block, names cell.Labels) {
 
 // Add adds what other cells of the same cluster have.
 func (p *Protection) Add(other Protection) {
-	p.ACLs = p.ACLs || other.ACLs
-	merged := cell.Labels{}
-	maps.Copy(merged, p.Labels)
-	for number, name := range other.Labels {
-		if merged[number] == "" {
-			merged[number] = name
-		}
-	}
-	if len(merged) > 0 {
-		p.Labels = merged
-	}
+	p.Labels, p.ACLs = p.Labels.With(other.Labels), p.ACLs || other.ACLs
 }
