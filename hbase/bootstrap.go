@@ -91,7 +91,7 @@ func (b *bootstrap) read(ctx context.Context, server string, service rpc.Service
 	if err == nil {
 		err = ask("GetMetaRegionLocations", &meta)
 	}
-	if rpc.Threw(err, "UnsupportedOperationException") {
+	if err != nil && strings.Contains(err.Error(), "UnsupportedOperationException") { // a method that it lacks
 		return entryPoints{}, rpc.Fatal{Err: fmt.Errorf("server %s is too old to bootstrap from; use --zk", server)}
 	}
 	if err != nil {

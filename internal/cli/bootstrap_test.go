@@ -61,7 +61,13 @@ func TestBootstrapNeedsNoZooKeeper(t *testing.T) {
 		target := peer.TableName(t, "")
 		hbmr(t, c, append([]string{"copytable", table, "--new.name", target, "--bootstrap", master, noZooKeeper(t)}, way...)...).want(t, 0)
 		wantSameCells(t, c, table, testcluster.Scan{}, peer, target)
+		hbmr(t, c, "verifyrep", "1", table, "--peerTableName", target, "--peer.bootstrap", peer.RegionServers[0]).want(t, 0)
 	}
+	hashes, empty := t.TempDir()+"/hashes", peer.TableName(t, "")
+	peer.CreateTable(t, testcluster.AwkwardSchema(empty))
+	hbmr(t, c, "hashtable", table, "file://"+hashes).want(t, 0)
+	hbmr(t, nil, "synctable", hashes, table, empty, "--source.bootstrap", master, "--target.bootstrap", peer.RegionServers[0], noZooKeeper(t)).want(t, 0)
+	wantSameCells(t, c, table, testcluster.Scan{Versions: 1}, peer, empty)
 	hbmr(t, c, "copytable", table, "--peer.bootstrap", master).want(t, exitFailed, "onto itself")
 
 	wantOneLine(t, hbmr(t, c, "tables", "--bootstrap", master, "--zk", c.ZK).want(t, exitUsage, "not both"))

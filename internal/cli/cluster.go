@@ -121,6 +121,7 @@ const outputPrefix = "hbase.mapred.output."
 
 // peerFlags say how to find a second cluster.
 type peerFlags struct {
+	side           string // as in --peer.bootstrap
 	login          loginFlags
 	key, bootstrap string
 	paths          []string
@@ -128,9 +129,14 @@ type peerFlags struct {
 
 func (f *peerFlags) register(flags *pflag.FlagSet) {
 	nameFlag(flags, &f.key, "peer.adr", "the other cluster's ZooKeeper, as `HOST:PORT[:/ZNODE]`")
-	nameFlag(flags, &f.bootstrap, "peer.bootstrap", "the other cluster's masters or region servers, as `HOST:PORT[,...]`")
+	f.registerBootstrap(flags, "peer")
 	flags.StringArrayVar(&f.paths, "peer.conf", nil, "the other cluster's site files (`DIR|FILE`)")
 	f.login.register(flags, "peer.", "the other cluster")
+}
+
+func (f *peerFlags) registerBootstrap(flags *pflag.FlagSet, side string) {
+	f.side = side
+	nameFlag(flags, &f.bootstrap, side+".bootstrap", "the "+side+" cluster's masters or region servers, in place of its ZooKeeper, as `HOST:PORT[,...]`")
 }
 
 // load returns the peer's configuration, or nil if no peer was named. As in
@@ -169,7 +175,7 @@ func (f *peerFlags) loadAs(a *app, keyName, prefix string) (*conf.Config, error)
 			peer.Set(p.key, p.value)
 		}
 	}
-	if err := pointAt(peer, keyName, key, "--peer.bootstrap", f.bootstrap); err != nil {
+	if err := pointAt(peer, keyName, key, "--"+f.side+".bootstrap", f.bootstrap); err != nil {
 		return nil, err
 	}
 	for _, name := range local.Keys() {

@@ -41,6 +41,7 @@ As in Java, it writes what TARGET lacks and DELETES what only TARGET has. It exi
 	flags := command.Flags()
 	for side, peer := range map[string]*peerFlags{"source": &c.source, "target": &c.target} {
 		nameFlag(flags, &peer.key, side+"zkcluster", "the "+side+" cluster's ZooKeeper, as `HOST:PORT[:/ZNODE]` (default the local cluster)")
+		peer.registerBootstrap(flags, side)
 		flags.StringArrayVar(&peer.paths, side+".conf", nil, "the "+side+" cluster's site files (`DIR|FILE`)")
 	}
 	javaSwitch(flags, &c.countOnly, "dryrun", "compare and count, but write nothing")

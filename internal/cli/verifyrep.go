@@ -63,6 +63,7 @@ Print each row that differs, and exit 4 if there is one. As in Java, only the ne
 	})
 	flags.StringVar(&c.delimiter, "delimiter", "", "print this `TEXT` around each row key")
 	nameFlag(flags, &c.peerTable, "peerTableName", "the peer's `TABLE` (default the same name)")
+	c.peer.registerBootstrap(flags, "peer")
 	flags.StringArrayVar(&c.peer.paths, "peer.conf", nil, "the peer's site files (`DIR|FILE`)")
 	numberFlag(flags, &c.tries, "recompareTries", "", 0, "read a row that differs again, up to `N` times")
 	for _, name := range []string{"recompareSleep", "recomparesleep"} {
@@ -176,6 +177,9 @@ func (c *verifyRepCommand) openPeer(ctx context.Context, a *app, peer string, na
 
 // peerConfig takes a cluster key, which has a colon, or else a peer's id.
 func (c *verifyRepCommand) peerConfig(ctx context.Context, a *app, peer string) (*conf.Config, error) {
+	if c.peer.bootstrap != "" { // PEER could only lead to a ZooKeeper
+		return c.peer.loadAs(a, "PEER", verifyRepPrefix)
+	}
 	if c.peer.key = peer; strings.Contains(peer, ":") {
 		return c.peer.loadAs(a, "PEER", verifyRepPrefix)
 	}

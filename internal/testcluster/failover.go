@@ -2,8 +2,12 @@ package testcluster
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
 )
 
 // ReplaceMaster starts a backup master on another port, sends SIGKILL to the
@@ -41,5 +45,14 @@ func ZooKeeperDemandingLogin(t testing.TB) string {
 	server := must(startProcess(cmd, dir, "ZooKeeper"))(t)
 	t.Cleanup(server.kill)
 	check(t, server.awaitLog(t.Context(), zooKeeperReady))
+	// It binds its port before it grants sessions.
+	conn, events, err := zk.Connect([]string{loopback + ":" + port}, time.Minute, zk.WithLogger(silent{}))
+	check(t, err)
+	defer conn.Close()
+	for (<-events).State != zk.StateHasSession {
+		if !server.running() {
+			t.Fatal(server.failure(errors.New("ZooKeeper has ended")))
+		}
+	}
 	return "localhost:" + port
 }

@@ -12,7 +12,7 @@ import (
 
 // The older releases for Options.Version, as Maven names them.
 const (
-	HBase17 = "1.7.2" // its fixture only creates, disables, writes, flushes and digests whole tables
+	HBase17 = "1.7.2" // its fixture has only the calls in older/Fixture.java
 	HBase24 = "2.4.18"
 	HBase25 = "2.5.13-hadoop3"
 )

@@ -60,6 +60,10 @@ public final class Fixture {
       case "create" -> create(admin, name, r.schema);
       case "drop" -> {} // the cluster lasts for one test
       case "disable" -> admin.disableTable(name);
+      case "move" -> { // with one server, all that a client would notice
+        admin.disableTable(name);
+        admin.enableTable(name);
+      }
       case "write" -> write(table, Wire.orEmpty(r.cells));
       case "flush" -> admin.flush(name);
       default -> {
