@@ -9,6 +9,7 @@ import (
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/hashfolder"
+	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/sink"
 	"github.com/hbmr/hbmr/source"
@@ -34,6 +35,7 @@ type Options struct {
 	// ScanBatch is only recorded, for Java's SyncTable.
 	ScanBatch        int
 	IgnoreTimestamps bool
+	Allow            loss.Allowed
 	// Settings cut a region only if SplitSize is given. Each split starts a
 	// batch, so the hashes then differ from Java's, and serve as well.
 	Settings mapreduce.Settings
@@ -43,6 +45,9 @@ type Options struct {
 func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 	options.Scan.Versions = max(options.Scan.Versions, 1)
 	options.Table.Selection = Selection(options.Scan)
+	if _, err := options.Table.CheckComplete(ctx, options.Allow, options.Settings.Logger()); err != nil {
+		return mapreduce.Report{}, err
+	}
 	options.Settings.SplitSize = cmp.Or(options.Settings.SplitSize, math.MaxInt64)
 	out := &output{
 		folder: sink.Folder{Path: options.To},

@@ -17,6 +17,11 @@ type Ranges struct{ job *job }
 // be repaired. What [Options.Check] refuses is left to the caller. End it with Close.
 func NewRanges(ctx context.Context, options Options) (*Ranges, error) {
 	j := newJob(options)
+	for _, side := range []*input{&j.from, &j.to} {
+		if err := side.checkComplete(ctx, &options); err != nil {
+			return nil, err
+		}
+	}
 	plan, err := j.Plan(ctx, options.Settings)
 	if err == nil {
 		_, err = j.Check(ctx, plan.Traits)

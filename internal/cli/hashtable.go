@@ -46,6 +46,7 @@ As in Java, only the newest version of a column counts unless --versions is give
 	numberFlag(flags, &c.options.ScanBatch, "scanbatch", "", math.MinInt32, "have Java's SyncTable read at most `N` cells per result")
 	javaSwitch(flags, &c.cells.Raw, "rawScan", "also hash delete markers and the cells that they hide")
 	javaSwitch(flags, &c.options.IgnoreTimestamps, "ignoreTimestamps", "leave timestamps out; give synctable the same flag")
+	allowFlag(flags, &c.options.Allow)
 	a.acceptKeys(command, javaKeys{used: []string{walDirKey}})
 	return command
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/conf"
+	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/schema"
 	"github.com/hbmr/hbmr/source"
@@ -32,6 +33,7 @@ type verifyRepCommand struct {
 	cells                        selectionFlags
 	peer                         peerFlags
 	job                          jobFlags
+	allow                        loss.Allowed
 	peerTable, delimiter         string
 	sourceSnapshot, peerSnapshot string
 	peerFS, peerRoot             string
@@ -75,6 +77,7 @@ Print each row that differs, and exit 4 if there is one. As in Java, only the ne
 	nameFlag(flags, &c.peerSnapshot, "peerSnapshotName", "read this `SNAPSHOT` on the peer, in place")
 	nameFlag(flags, &c.peerFS, "peerFSAddress", "the file system of the peer's snapshot (`URL`)")
 	nameFlag(flags, &c.peerRoot, "peerHBaseRootAddress", "the root directory of the peer's snapshot (`PATH`)")
+	allowFlag(flags, &c.allow)
 	unusedFlags(flags, "batch", "recompareThreads", "sourceSnapshotTmpDir", "peerSnapshotTmpDir")
 	a.acceptKeys(command, javaKeys{used: []string{verifyRepPrefix, peerTableKey}, refused: []string{"verifyrep."}})
 	return command
@@ -88,7 +91,7 @@ func (c *verifyRepCommand) run(ctx context.Context, a *app, args []string) error
 	if err != nil {
 		return err
 	}
-	options := verify.Options{Recheck: verify.Recheck{
+	options := verify.Options{Allow: c.allow, Recheck: verify.Recheck{
 		Tries: max(c.tries, min(c.sleep, 1)), Delay: time.Duration(min(c.sleep, math.MaxInt32)) * time.Millisecond,
 		Growth: math.Exp2(float64(max(c.exponent, 1))),
 	}}

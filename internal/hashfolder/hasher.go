@@ -37,12 +37,13 @@ func (h *Hasher) Add(c cell.Cell) {
 		b = binary.LittleEndian.AppendUint64(b, uint64(f.Timestamp))
 	}
 	if len(b)+len(f.Value) < gatherSize {
-		h.gathered = append(b, f.Value...)
-		return
+		b = append(b, f.Value...)
+	} else {
+		h.md5.Write(b)
+		h.md5.Write(f.Value)
+		b = b[:0]
 	}
-	h.md5.Write(b)
-	h.md5.Write(f.Value)
-	h.gathered = b[:0]
+	h.gathered = b
 }
 
 // Size returns the batch's bytes. Timestamps count even when they are ignored.
