@@ -138,7 +138,18 @@ func (c Cell) Check() error {
 	if !c.Type().Valid() {
 		return fmt.Errorf("a cell has the unknown type %d", uint8(c.Type()))
 	}
+	// What one reader let through, a writer would store and no other reader take.
+	if len(c) > MaxSize && len(c.Qualifier())+len(c.Value()) > MaxSize {
+		return fmt.Errorf("row '%s': %w", Escape(c.Row()), TooLarge(len(c.Qualifier())+len(c.Value())))
+	}
 	return nil
+}
+
+// TooLarge is the size of a cell above MaxSize.
+type TooLarge int
+
+func (size TooLarge) Error() string {
+	return fmt.Sprintf("the cell has %d bytes; the limit is %d", int(size), MaxSize)
 }
 
 // Fields is a cell taken apart, for building one with [Block.Append].
@@ -162,7 +173,7 @@ func (f *Fields) Check() error {
 	case len(f.Tags) > MaxTagsLength:
 		return fmt.Errorf("the tags have %d bytes; the limit is %d", len(f.Tags), MaxTagsLength)
 	case len(f.Qualifier)+len(f.Value) > MaxSize:
-		return fmt.Errorf("the cell has %d bytes; the limit is %d", len(f.Qualifier)+len(f.Value), MaxSize)
+		return TooLarge(len(f.Qualifier) + len(f.Value))
 	case !f.Type.Valid():
 		return fmt.Errorf("the cell has the unknown type %d", uint8(f.Type))
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,7 +14,12 @@ import (
 	"golang.org/x/net/html/charset"
 )
 
-const maxIncludeDepth = 16
+const (
+	maxIncludeDepth = 16
+	// maxFiles bounds includes that multiply at each level.
+	maxFiles    = 1000
+	maxFileSize = 16 << 20
+)
 
 // Load reads the site files of the given folders, or single XML files, later
 // ones over earlier ones. Unless a folder is among them, they come on top of
@@ -102,15 +108,21 @@ func (c *Config) addFile(path string, depth int) error {
 	if depth > maxIncludeDepth {
 		return fmt.Errorf("%s: includes nest more than %d deep; does a file include itself?", path, maxIncludeDepth)
 	}
+	if len(c.files) == maxFiles {
+		return fmt.Errorf("%s: the configuration has more than the limit of %d files and includes", path, maxFiles)
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return fmt.Errorf("read the configuration: %w", err)
 	}
 	defer file.Close()
-	decoder := xml.NewDecoder(file)
+	in := &io.LimitedReader{R: file, N: maxFileSize + 1}
+	decoder := xml.NewDecoder(in)
 	decoder.CharsetReader = charset.NewReaderLabel
 	var root element
-	if err := decoder.Decode(&root); err != nil {
+	if err := decoder.Decode(&root); in.N == 0 {
+		return fmt.Errorf("the configuration %s is larger than the limit of %d MiB; is it a site file?", path, maxFileSize>>20)
+	} else if err != nil {
 		return fmt.Errorf("read the configuration %s: %w", path, err)
 	}
 	c.files = append(c.files, path)

@@ -2,6 +2,7 @@ package hbase
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -98,6 +99,9 @@ func (r *remoteScanner) next(ctx context.Context, request *pb2.ScanRequest, buff
 		r.id, r.lease = response.ScannerId, time.Duration(response.GetTtl())*time.Millisecond
 	}
 	if err := cell.Block(cells).Check(); err != nil {
+		if _, tooLarge := errors.AsType[cell.TooLarge](err); tooLarge {
+			return scanReply{}, permanent{err}
+		}
 		return scanReply{}, fmt.Errorf("server %s: %w", r.region.Server, err)
 	}
 	if len(response.Results) > 0 {
