@@ -75,12 +75,26 @@ func (c *Client) labels(ctx context.Context) (cell.Labels, error) {
 	return nil, err
 }
 
-// MayRead reports whether the user's grants cover all of these columns or, if
+// Right is what a grant allows. The values are HBase's.
+type Right uint64
+
+// The rights that the tools need.
+const (
+	Read   Right = 0
+	Write  Right = 1
+	Create Right = 3
+	Admin  Right = 4
+)
+
+// String returns the letter by which the HBase shell grants it.
+func (r Right) String() string { return "RWXCA"[r : r+1] }
+
+// May reports whether the user has a right on all of these columns or, if
 // there are none, the table. A scan beyond them may succeed, and leave cells out.
 //
 //	1 Permission... { 1 type, 4 TablePermission { 1 table, 2 family, 3 qualifier, 4 action } }
-func (c *Client) MayRead(ctx context.Context, table schema.TableName, columns []schema.Column) (bool, error) {
-	const onTable, read = 3, 0
+func (c *Client) May(ctx context.Context, right Right, table schema.TableName, columns []schema.Column) (bool, error) {
+	const onTable = 3
 	name, err := proto.Marshal(descriptor.NameProto(table))
 	if err != nil {
 		return false, err
@@ -90,7 +104,7 @@ func (c *Client) MayRead(ctx context.Context, table schema.TableName, columns []
 	}
 	var request []byte
 	for _, column := range columns {
-		wanted := appendVarintField(appendBytesField(nil, 1, name), 4, read)
+		wanted := appendVarintField(appendBytesField(nil, 1, name), 4, uint64(right))
 		if column.Family != "" {
 			wanted = appendBytesField(wanted, 2, []byte(column.Family))
 		}

@@ -61,7 +61,7 @@ func (t Table) whyPartial(ctx context.Context, security hbase.Security, table *s
 				columns = append(columns, schema.Column{Family: family.Name})
 			}
 		}
-		if granted, err := t.Client.MayRead(ctx, t.Name, columns); err != nil || !granted {
+		if granted, err := t.Client.May(ctx, hbase.Read, t.Name, columns); err != nil || !granted {
 			return fmt.Sprintf("this user has no READ grant on all of %s, so %s would refuse or leave out cells: get that grant, or choose --families", t.Name, t.Client), err
 		}
 	}

@@ -115,6 +115,7 @@ Exit codes: 0 done; 1 failed; 2 wrong usage; 3 done, with rejected input;
 		newVerifyRep(a),
 		newTables(a),
 		newHFile(a),
+		newDoctor(a),
 	)
 	return root
 }
