@@ -137,7 +137,7 @@ func TestEqualTablesGiveNoAlarmInAnyWayOfReading(t *testing.T) {
 	same := func(scan testcluster.Scan, args ...[]string) {
 		t.Helper()
 		want, all := c.Digest(t, table, scan), slices.Concat(args...)
-		o := verifyNow(t, c, append(all, "--peer.conf", peer.ConfDir, "--rechecks=0", "--split-size=20k")...).wantRows(t, 0)
+		o := verifyNow(t, c, append(all, "--peer.conf", peer.ConfDir, "--rechecks=0", "--split-size=200k")...).wantRows(t, 0)
 		if o.counter("ROWS_EQUAL") != want.Rows || o.counter("CELLS_EQUAL") != want.Cells || want.Cells == 0 {
 			t.Errorf("%q: want the counts of %+v, got %s", all, want, o)
 		}
@@ -264,4 +264,21 @@ func TestVerifyKeepsItsMemoryFlat(t *testing.T) {
 	if lines := strings.Split(strings.TrimSpace(o.stdout), "\n"); len(lines) != rows || !slices.IsSorted(lines) || o.counter("ROWS_EXTRA") != rows || o.counter("ROWS_REREAD") != rows {
 		t.Errorf("got %d lines: %s", len(lines), o)
 	}
+}
+
+func TestASeriesOfExportsCountsAsTheTableThatItRestores(t *testing.T) {
+	c, dir := testcluster.Main(t), "file://"+t.TempDir()
+	table := versionedTable(t, c, "1")
+	c.Write(t, table, valueAt("deleted", "q", 1, "v"), valueAt("newer", "q", 1, "old"), valueAt("same key", "q", 15, "old"))
+	hbmr(t, c, "export", table, dir+"/full", "--endtime=20").want(t, 0)
+	c.Write(t, table, markerAt("deleted", "", 30, testcluster.DeleteFamily), valueAt("newer", "q", 30, "new"), valueAt("same key", "q", 15, "new"))
+	hbmr(t, c, "export", table, dir+"/more", "--starttime=10", "--all.cells").want(t, 0)
+
+	verifyNow(t, c, dir+"/full,"+dir+"/more", table, "--export").wantRows(t, 0).want(t, 0, "no difference in 2 rows")
+	verifyNow(t, c, table, dir+"/full", "--peer.export").wantRows(t, exitDifference,
+		"extra\tdeleted\tmissing=0 extra=1 different=0", "different\tnewer\tmissing=1 extra=1 different=0", "different\tsame key\tmissing=0 extra=0 different=1")
+
+	hbmr(t, c, "export", table, dir+"/csv", "--format=csv", "--columns=HBASE_ROW_KEY,a:q").want(t, 0)
+	verifyNow(t, c, dir+"/csv", table, "--export").want(t, exitDifference, "2 of 2 rows differ")
+	verifyNow(t, c, dir+"/csv", table, "--export", "--ignore-timestamps").wantRows(t, 0)
 }
