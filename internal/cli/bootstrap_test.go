@@ -39,7 +39,8 @@ func noZooKeeper(t *testing.T) string { return "-Dhbase.zookeeper.quorum=" + clo
 func TestBootstrapNeedsNoZooKeeper(t *testing.T) {
 	const registry = "-Dhbase.client.registry.impl=org.apache.hadoop.hbase.client."
 	c, peer := testcluster.Main(t), testcluster.Peer(t)
-	table, master := c.Awkward(t, "", 5), masterOf(t, c)
+	table, master := c.NewTable(t, []string{"f"}, testcluster.RowKey(100)), masterOf(t, c)
+	c.Fill(t, table, testcluster.Rows{Family: "f", Count: 200, Columns: 2, ValueSize: 10})
 	rows := fmt.Sprintln(c.Digest(t, table, testcluster.Scan{}).Rows)
 	for _, way := range [][]string{
 		{"--bootstrap", master},
@@ -63,11 +64,10 @@ func TestBootstrapNeedsNoZooKeeper(t *testing.T) {
 		wantSameCells(t, c, table, testcluster.Scan{}, peer, target)
 		hbmr(t, c, "verifyrep", "1", table, "--peerTableName", target, "--peer.bootstrap", peer.RegionServers[0]).want(t, 0)
 	}
-	hashes, empty := t.TempDir()+"/hashes", peer.TableName(t, "")
-	peer.CreateTable(t, testcluster.AwkwardSchema(empty))
+	hashes, empty := t.TempDir()+"/hashes", peer.NewTable(t, []string{"f"})
 	hbmr(t, c, "hashtable", table, "file://"+hashes).want(t, 0)
 	hbmr(t, nil, "synctable", hashes, table, empty, "--source.bootstrap", master, "--target.bootstrap", peer.RegionServers[0], noZooKeeper(t)).want(t, 0)
-	wantSameCells(t, c, table, testcluster.Scan{Versions: 1}, peer, empty)
+	wantSameCells(t, c, table, testcluster.Scan{}, peer, empty)
 	hbmr(t, c, "copytable", table, "--peer.bootstrap", master).want(t, exitFailed, "onto itself")
 
 	wantOneLine(t, hbmr(t, c, "tables", "--bootstrap", master, "--zk", c.ZK).want(t, exitUsage, "not both"))

@@ -108,7 +108,7 @@ func (r *release) verify(t *testing.T) {
 // sync names its second cluster, which is r again, in each tool's own way.
 func (r *release) sync(t *testing.T) {
 	spoiled, hashes := r.spoiledCopy(t), filepath.Join(t.TempDir(), "hashes")
-	o := hbmr(t, r.Cluster, "verifyrep", r.Key, r.table, "--peerTableName", spoiled).want(t, exitDifference)
+	o := hbmr(t, r.Cluster, "verifyrep", r.Key, r.table, "--peerTableName", spoiled, "--versions", "1000").want(t, exitDifference)
 	if o.counter("BADROWS") != 2 || o.counter("GOODROWS") != r.want.Rows-1 {
 		t.Errorf("want 2 bad rows and %d good ones, got %s", r.want.Rows-1, o)
 	}
