@@ -24,10 +24,17 @@ func newProtector(security Security) *protector {
 	return &protector{security: security, attributes: visibility.Memo[[]byte]{Make: encodeProtection}}
 }
 
-// addRow is [multi.addRow], with an action for each run of cells that are protected alike.
-func (p *protector) addRow(m *multi, row cell.Block) {
+// addRow is [multi.addRow], with an action for each run of cells that are protected
+// alike. It returns the bytes of row that it took. It stops before a key that is
+// repeated, as markers with different labels can be, since one call stores only one.
+func (p *protector) addRow(m *multi, row cell.Block) (added int) {
 	first := len(m.actions)
+	var previous cell.Key
 	for c := range row.Cells() {
+		if c.Type() != cell.Put && bytes.Equal(c.Key(), previous) {
+			break
+		}
+		previous, added = c.Key(), added+4+len(c)
 		next := action{start: len(m.cells), isDelete: c.Type() != cell.Put}
 		p.moved, p.kept = p.moved[:0], p.kept[:0]
 		for kind, payload := range c.Tags().All() {
@@ -51,6 +58,7 @@ func (p *protector) addRow(m *multi, row cell.Block) {
 		last := &m.actions[len(m.actions)-1]
 		last.end, last.cells = len(m.cells), last.cells+1
 	}
+	return added
 }
 
 // encodeProtection returns the fields of a MutationProto that stand for tags.

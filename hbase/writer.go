@@ -92,20 +92,21 @@ func (c *Client) NewWriter(ctx context.Context, table schema.TableName, options 
 // Write queues a copy of the cells. It blocks while the servers are behind,
 // and reports an earlier call's failure.
 func (w *Writer) Write(cells cell.Block) error {
-	for row := range cells.Rows() {
+	for len(cells) > 0 {
+		row, _ := cells.CutRow()
 		if key := row.First().Row(); w.current == nil || !w.current.region.Rows.Contains(key) {
 			if err := w.switchTo(key); err != nil {
 				return err
 			}
 		}
-		before := len(w.current.cells)
+		before, added := len(w.current.cells), len(row)
 		if w.protector == nil {
 			w.current.addRow(row)
 		} else {
-			w.protector.addRow(w.current, row)
+			added = w.protector.addRow(w.current, row)
 		}
-		w.buffered += len(w.current.cells) - before
-		if len(w.current.cells) >= w.callBytes || len(w.current.actions) >= w.callActions {
+		cells, w.buffered = cells[added:], w.buffered+len(w.current.cells)-before
+		if added < len(row) || len(w.current.cells) >= w.callBytes || len(w.current.actions) >= w.callActions {
 			w.send(w.current)
 		} else if w.buffered >= maxBuffered {
 			w.sendAll()

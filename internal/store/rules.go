@@ -95,7 +95,7 @@ func (r *rules) admit(c cell.Cell, key cell.Key) bool {
 		if r.expired(tags, timestamp) {
 			return false
 		}
-		labelled = r.labels && (tags.Has(cell.TagVisibility) || tags.Has(cell.TagExpression))
+		labelled = r.labels && tags.Has(cell.TagVisibility)
 	}
 	if r.raw {
 		// Markers with equal keys and other labels hide other cells.

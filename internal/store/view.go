@@ -23,7 +23,6 @@ type View struct {
 // NewView returns a view by a query's Time, Versions, Raw and Now. A family that
 // table does not describe keeps all versions for ever. Table may be nil.
 func NewView(table *schema.Table, query Query) *View {
-	query.Labels = true // cells that have labels come from a cluster that enforces them
 	return &View{table: table, query: query, families: map[string]*rules{}}
 }
 

@@ -34,7 +34,7 @@ func (m *Memo[T]) Get(key []byte) (T, error) {
 // Split appends a cell's visibility tags to labels, and its other tags to others.
 func Split(tags, labels, others cell.Tags) (_, _ cell.Tags) {
 	for kind, payload := range tags.All() {
-		if isClause(kind) || kind == cell.TagVisibilityFormat {
+		if kind == cell.TagVisibility || kind == cell.TagVisibilityFormat || kind == cell.TagExpression {
 			labels = labels.Append(kind, payload)
 		} else {
 			others = others.Append(kind, payload)
@@ -90,16 +90,15 @@ func (r *Rewriter) Rewrite(cells cell.Block) (cell.Block, error) {
 // does the one, as a delete marker, hide the other.
 func Same(a, b cell.Tags) bool { return covers(a, b) && covers(b, a) }
 
-// covers takes a [cell.TagExpression] as one clause, which must have been sorted.
 func covers(a, b cell.Tags) bool {
 	count := 0
 	for kind := range a.All() {
-		if isClause(kind) {
+		if kind == cell.TagVisibility {
 			count++
 		}
 	}
 	for kind, payload := range b.All() {
-		if isClause(kind) {
+		if kind == cell.TagVisibility {
 			if count--; !hasClause(a, payload) {
 				return false
 			}
@@ -108,11 +107,9 @@ func covers(a, b cell.Tags) bool {
 	return count == 0
 }
 
-func isClause(kind cell.TagType) bool { return kind == cell.TagVisibility || kind == cell.TagExpression }
-
 func hasClause(tags cell.Tags, clause []byte) bool {
 	for kind, payload := range tags.All() {
-		if isClause(kind) && string(payload) == string(clause) {
+		if kind == cell.TagVisibility && string(payload) == string(clause) {
 			return true
 		}
 	}
