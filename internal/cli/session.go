@@ -26,8 +26,8 @@ import (
 const (
 	rowFlagNames    = "startrow stoprow prefix families sample starttime endtime"
 	cellFlagNames   = rowFlagNames + " versions all.cells filter"
-	tableFlagNames  = cellFlagNames + " direct snapshot rootdir"
-	peerFlagNames   = "peer.adr peer.conf"
+	tableFlagNames  = cellFlagNames + " authorizations direct snapshot rootdir"
+	peerFlagNames   = "peer.adr peer.bootstrap peer.conf peer.keytab peer.principal"
 	targetFlagNames = peerFlagNames + " bulkload hfile-output"
 )
 
@@ -129,12 +129,15 @@ func (s *Session) Logs(ctx context.Context, paths string, tables []string) (sour
 	return (&walPlayerCommand{flags: s.flags, cells: s.cells}).input(ctx, s.a, args)
 }
 
-// Cluster reads a table's name, and connects to the cluster of the inputs.
-func (s *Session) Cluster(ctx context.Context, table string) (*hbase.Client, schema.TableName, error) {
+// Lookup reads the name of a table to get rows from, and connects to the cluster of the inputs.
+func (s *Session) Lookup(ctx context.Context, table string) (*hbase.Client, schema.TableName, error) {
+	if s.cells.Authorizations != nil {
+		return nil, schema.TableName{}, usagef("--authorizations does not limit this job's look-ups in %s; leave it out", table)
+	}
 	return s.connect(ctx, s.a.config, table)
 }
 
-// TargetCluster is Cluster for the cluster of the outputs.
+// TargetCluster reads a table's name, and connects to the cluster of the outputs.
 func (s *Session) TargetCluster(ctx context.Context, table string) (*hbase.Client, schema.TableName, error) {
 	if s.heed(peerFlagNames); s.targetConfig == nil {
 		peer, err := s.peer.load(s.a)

@@ -1,0 +1,142 @@
+package job
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/mapreduce"
+)
+
+// mappers is the source of what a job's mappers write or emit. Where there are
+// several inputs, a split's keys start with its input's number and a colon, so
+// that a split alone says what to read, and the scans of all tables tile one range.
+type mappers struct {
+	run    *run
+	inputs []openInput
+}
+
+func (r *run) openInputs(ctx context.Context) (*mappers, error) {
+	m := &mappers{run: r}
+	for _, input := range r.Inputs {
+		opened, err := input.open(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		m.inputs = append(m.inputs, opened)
+	}
+	return m, nil
+}
+
+func (m *mappers) prefix(input int) []byte {
+	if len(m.inputs) == 1 {
+		return nil
+	}
+	return fmt.Appendf(nil, "%d:", input+1)
+}
+
+// Plan also settles what the outputs receive, which depends on the inputs.
+func (m *mappers) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
+	plans := make([]mapreduce.Plan, len(m.inputs))
+	for i, input := range m.inputs {
+		if err := m.run.guard(func() (err error) { plans[i], err = input.plan(ctx, settings); return err }); err != nil {
+			return mapreduce.Plan{}, err
+		}
+	}
+	if err := m.run.describeOutputs(ctx, inputTraits(plans)); err != nil {
+		return mapreduce.Plan{}, err
+	}
+	all := mapreduce.Plan{Traits: m.run.traits(), Paced: true}
+	for i, plan := range plans {
+		for _, keys := range plan.Keys {
+			all.Keys = append(all.Keys, underPrefix(m.prefix(i), keys))
+		}
+		for _, split := range plan.Splits {
+			split.Keys = underPrefix(m.prefix(i), split.Keys)
+			all.Splits = append(all.Splits, split)
+		}
+		all.Workers, all.Traits.Once = max(all.Workers, plan.Workers), all.Traits.Once || plan.Traits.Once
+	}
+	if m.run.Reduce == nil || settings.DryRun {
+		return all, nil
+	}
+	// The engine would check the outputs only after it has read all input.
+	_, err := m.run.sink.Check(ctx, all.Traits)
+	return all, err
+}
+
+// inputTraits are those of the first input, with its cluster's labels only if all share that.
+func inputTraits(plans []mapreduce.Plan) mapreduce.Traits {
+	traits := plans[0].Traits
+	for _, plan := range plans {
+		if plan.Traits.ClusterID != traits.ClusterID {
+			traits.ClusterID, traits.Labels = "", nil
+		}
+	}
+	return traits
+}
+
+// inputOf returns a split's input, and the split as that input planned it.
+func (m *mappers) inputOf(split mapreduce.Split) (int, mapreduce.Split, error) {
+	if len(m.inputs) == 1 {
+		return 0, split, nil
+	}
+	number, _, _ := bytes.Cut(split.Keys.Start, []byte(":"))
+	n, err := strconv.Atoi(string(number))
+	if err != nil || n < 1 || n > len(m.inputs) {
+		return 0, split, fmt.Errorf("none of the job's %d inputs has %s", len(m.inputs), split)
+	}
+	split.Keys = withoutPrefix(m.prefix(n-1), split.Keys)
+	return n - 1, split, nil
+}
+
+func (m *mappers) Read(ctx context.Context, engine *mapreduce.Task, emit cell.Emit) error {
+	input, split, err := m.inputOf(engine.Split)
+	if err != nil {
+		return err
+	}
+	if len(m.inputs) == 1 {
+		return m.mapSplit(ctx, 0, engine, emit)
+	}
+	own := *engine
+	own.Split = split
+	defer own.SetProgress(0) // the engine completes its own task
+	return m.mapSplit(ctx, input, &own, emit)
+}
+
+func (m *mappers) mapSplit(ctx context.Context, input int, engine *mapreduce.Task, emit cell.Emit) error {
+	t := m.run.newTask(ctx, engine, emit)
+	t.took(0, 0, 0) // the output must not pass for input, even if that is empty
+	if m.run.Reduce == nil {
+		return t.finish(m.inputs[input].read(t))
+	}
+	pairs := newShuffler(t, emit)
+	t.shuffles, t.drain = true, pairs.add
+	if err := t.finish(m.inputs[input].read(t)); err != nil {
+		return err
+	}
+	return pairs.finish()
+}
+
+// underPrefix returns the range of the keys that are prefix and then one of keys.
+func underPrefix(prefix []byte, keys cell.Range) cell.Range {
+	prefixed := cell.Range{Start: slices.Concat(prefix, keys.Start), Stop: cell.PrefixRange(prefix).Stop}
+	if len(keys.Stop) > 0 {
+		prefixed.Stop = slices.Concat(prefix, keys.Stop)
+	}
+	return prefixed
+}
+
+// withoutPrefix reverses underPrefix.
+func withoutPrefix(prefix []byte, keys cell.Range) (bare cell.Range) {
+	if start, found := bytes.CutPrefix(keys.Start, prefix); found {
+		bare.Start = start
+	}
+	if stop, found := bytes.CutPrefix(keys.Stop, prefix); found {
+		bare.Stop = stop
+	}
+	return bare
+}

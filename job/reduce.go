@@ -1,0 +1,105 @@
+package job
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/mapreduce"
+)
+
+// Values streams the values of one key, so there may be more than memory holds.
+type Values struct {
+	task *Task
+	// next lends the sort's next batch, and cells is what is left of the last.
+	next  func() (cell.Block, bool)
+	cells cell.Block
+	// row is the key, after its partition.
+	row   []byte
+	count int64
+}
+
+// All yields the values that have not been yielded yet, in the order of the
+// input, equal ones included. Each is lent until the next.
+func (v *Values) All() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for {
+			if value, found := v.take(); !found || !yield(value) {
+				return
+			}
+		}
+	}
+}
+
+func (v *Values) take() (value []byte, found bool) {
+	if !v.more() {
+		return nil, false
+	}
+	c, rest := v.cells.Cut()
+	if !bytes.Equal(c.Row(), v.row) {
+		return nil, false
+	}
+	v.cells, v.count = rest, v.count+1
+	return slices.Clip(c.Value()), true
+}
+
+// more reports whether any pair is left, of whatever key.
+func (v *Values) more() bool {
+	for found := true; len(v.cells) == 0 && found; {
+		v.cells, found = v.next()
+	}
+	return len(v.cells) > 0 && !v.task.stopped()
+}
+
+// reducers is the source of what a job's reducers write.
+type reducers struct {
+	run   *run
+	pairs mapreduce.Source
+}
+
+func (r reducers) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
+	plan, err := r.pairs.Plan(ctx, settings)
+	plan.Paced = true // the rate is for reading the input and for writing the outputs
+	return plan, err
+}
+
+var errAbandoned = errors.New("the reducer has stopped")
+
+func (r reducers) Read(ctx context.Context, engine *mapreduce.Task, emit cell.Emit) error {
+	t := r.run.newTask(ctx, engine, emit)
+	// The sort pushes and a reducer pulls, so they take turns, a batch at a time.
+	next, stop := iter.Pull(func(yield func(cell.Block) bool) {
+		err := r.pairs.Read(ctx, engine, func(batch cell.Batch) error {
+			if !yield(batch.Cells) {
+				return errAbandoned
+			}
+			return nil
+		})
+		if !errors.Is(err, errAbandoned) {
+			t.failure = cmp.Or(t.failure, err)
+		}
+	})
+	defer stop()
+	return t.finish(r.reduce(&Values{task: t, next: next}))
+}
+
+func (r reducers) reduce(values *Values) error {
+	t, keys := values.task, int64(0)
+	for ; values.more(); keys++ {
+		values.row = append(values.row[:0], values.cells.First().Row()...)
+		key := slices.Clip(values.row[partSize:])
+		if err := t.call(func() error { return r.run.Reduce(t, key, values) }); err != nil {
+			return fmt.Errorf("reduce key '%s': %w", cell.Escape(key), err)
+		}
+		for range values.All() { //nolint:revive // skips the values that the reducer left
+		}
+	}
+	t.engine.Counters.Add(frameworkGroup, reduceGroups, keys)
+	t.engine.Counters.Add(frameworkGroup, reduceInput, values.count)
+	return nil
+}

@@ -1,0 +1,60 @@
+package job
+
+import (
+	"encoding/binary"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/hbmr/hbmr/cell"
+)
+
+// MaxRow is the size in bytes up to which a row is held whole for a mapper or a
+// look-up. A larger one fails the job.
+const MaxRow = 256 << 20
+
+// Row is the cells of one row: by family and qualifier, and the newest version
+// first. A row that a look-up did not find has the length 0.
+type Row []byte
+
+// Key returns the row key, or nil for an empty row.
+func (r Row) Key() []byte {
+	if len(r) == 0 {
+		return nil
+	}
+	return slices.Clip(cell.Block(r).First().Row())
+}
+
+// Value returns a column's newest value, or nil if the row has none.
+func (r Row) Value(family, qualifier string) []byte {
+	for c := range r.Cells() {
+		if string(c.Qualifier()) == qualifier && string(c.Family()) == family && c.Type() == cell.Put {
+			return slices.Clip(c.Value())
+		}
+	}
+	return nil
+}
+
+// Cells yields every cell.
+func (r Row) Cells() iter.Seq[cell.Cell] { return cell.Block(r).Cells() }
+
+// FromInt64 returns n in eight bytes, as Java's Bytes.toBytes does and as HBase
+// keeps a counter.
+func FromInt64(n int64) []byte {
+	var b [8]byte
+	binary.BigEndian.PutUint64(b[:], uint64(n))
+	return b[:]
+}
+
+// ToInt64 reverses [FromInt64]. It panics, and so fails the job, unless b has eight bytes.
+func ToInt64(b []byte) int64 {
+	if len(b) != 8 {
+		panic(fmt.Sprintf("a value of %d bytes is not a 64-bit number", len(b)))
+	}
+	return int64(binary.BigEndian.Uint64(b))
+}
+
+// Sum is a [Job.Combine] that adds values from [FromInt64].
+func Sum(earlier, later []byte) []byte {
+	return binary.BigEndian.AppendUint64(earlier[:0], uint64(ToInt64(earlier)+ToInt64(later)))
+}

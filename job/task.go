@@ -1,0 +1,171 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/mapreduce"
+)
+
+// maxCounters bounds a task's counters, which go into its receipt.
+const maxCounters = 10_000
+
+// Task is one attempt at one split of the input, or at one partition of the
+// keys. What is done through it counts once, and only if the attempt succeeds.
+//
+// Its methods return no errors: a fault fails the job when your function returns.
+// It is not for other goroutines.
+type Task struct {
+	ctx    context.Context
+	run    *run
+	engine *mapreduce.Task
+	// shuffles says that the task emits pairs and cannot write.
+	shuffles bool
+
+	// queued is the output that has not reached drain, and spare its twin.
+	queued, spare queue
+	drain         func(cell.Block) error
+	fetcher       fetcher
+	resolving     bool
+	row           []byte
+
+	// mistake is a wrong call by the function that is running. failure ends the
+	// task, and says where it arose.
+	mistake, failure error
+}
+
+// Context ends when the job fails or is interrupted.
+func (t *Task) Context() context.Context { return t.ctx }
+
+// Index is the place of the task's split, or of its partition, from 0.
+func (t *Task) Index() int { return t.engine.Index }
+
+// Now is the job's timestamp in epoch milliseconds. It is the same in every task,
+// and in a resumed run.
+func (t *Task) Now() int64 { return t.run.now }
+
+// Count adds to a counter. A task may have 10,000.
+func (t *Task) Count(name string, n int64) {
+	if t.engine.Counters.Add(t.run.group, name, n); len(t.engine.Counters) > maxCounters {
+		t.refuse(fmt.Errorf("the task has more than %d counters; use Emit and Reduce for so many figures", maxCounters))
+	}
+}
+
+// Emit passes a pair from a mapper to [Job.Reduce]. A key may be empty, and has
+// at most the 32,767 bytes of a row key.
+func (t *Task) Emit(key, value []byte) {
+	switch {
+	case !t.shuffles:
+		t.refuse(errors.New("only the mappers of a job with a Reduce can call Emit"))
+	case len(key) > cell.MaxRowLength || len(value) > cell.MaxSize:
+		t.refuse(fmt.Errorf("a pair has a key of %d bytes and a value of %d; the limits are %d and %d", len(key), len(value), cell.MaxRowLength, cell.MaxSize))
+	default:
+		t.add(&cell.Fields{Row: key, Type: cell.Put, Value: value})
+	}
+}
+
+// Put writes a value at the timestamp [Task.Now].
+func (t *Task) Put(to *Output, row []byte, family, qualifier string, value []byte) {
+	t.Write(to, cell.Fields{Row: row, Family: []byte(family), Qualifier: []byte(qualifier), Timestamp: cell.Latest, Type: cell.Put, Value: value})
+}
+
+// DeleteRow hides a row's cells up to [Task.Now], in the families of the output.
+// As in HBase, that includes what the same job puts there.
+func (t *Task) DeleteRow(to *Output, row []byte) {
+	if index := t.outputIndex(to); index >= 0 {
+		for _, family := range t.run.outputs[index].families {
+			t.Write(to, cell.Fields{Row: row, Family: family, Timestamp: cell.Latest, Type: cell.DeleteFamily})
+		}
+	}
+}
+
+// Write writes any cell or delete marker, with its tags. The timestamp
+// [cell.Latest] stands for [Task.Now].
+func (t *Task) Write(to *Output, fields cell.Fields) {
+	index := t.outputIndex(to)
+	if index < 0 {
+		return
+	}
+	if err := t.run.outputs[index].admit(&fields); err != nil {
+		t.refuse(err)
+		return
+	}
+	if fields.Timestamp == cell.Latest {
+		fields.Timestamp = t.run.now
+	}
+	if len(t.run.outputs) > 1 {
+		t.row = append(appendPart(t.row[:0], index), fields.Row...)
+		fields.Row = t.row
+	}
+	t.add(&fields)
+}
+
+// outputIndex returns -1 if the task cannot write there.
+func (t *Task) outputIndex(to *Output) int {
+	if t.shuffles {
+		t.refuse(errors.New("a mapper cannot write in a job with a Reduce; call Emit, and write from the reducer"))
+		return -1
+	}
+	index := slices.Index(t.run.Outputs, to)
+	if index < 0 {
+		t.refuse(errors.New("it writes to an Output that is not in the job's Outputs"))
+	}
+	return index
+}
+
+func (t *Task) refuse(mistake error) { t.mistake = cmp.Or(t.mistake, mistake) }
+
+func (t *Task) stopped() bool { return t.mistake != nil || t.failure != nil }
+
+func (t *Task) add(fields *cell.Fields) {
+	if !t.stopped() {
+		t.queued.cells = t.queued.cells.Append(fields)
+		t.flushIfFull()
+	}
+}
+
+// flushIfFull also runs within the user's calls, since one of them may write any amount.
+func (t *Task) flushIfFull() {
+	if q := &t.queued; len(q.gets) == 0 && len(q.cells) >= cell.BatchSize || !t.resolving && q.full() {
+		t.flush()
+	}
+}
+
+// flush answers the queued look-ups, and passes on all output.
+func (t *Task) flush() {
+	for len(t.queued.gets) > 0 && t.failure == nil {
+		t.failure = t.resolve()
+	}
+	if len(t.queued.cells) > 0 && t.failure == nil {
+		t.failure = t.drain(t.queued.cells)
+	}
+	t.queued.cells = t.queued.cells[:0]
+}
+
+// call runs the user's function for one record. The caller names that record in the error.
+func (t *Task) call(function func() error) error {
+	if t.ctx.Err() != nil {
+		t.failure = cmp.Or(t.failure, context.Cause(t.ctx))
+		return t.failure
+	}
+	if err := t.run.guard(function); err != nil || t.stopped() {
+		return cmp.Or(t.failure, t.mistake, err)
+	}
+	return nil
+}
+
+// finish ends a task whose input ended with err.
+func (t *Task) finish(err error) error {
+	if err == nil {
+		t.flush()
+	}
+	return cmp.Or(t.failure, err)
+}
+
+func (r *run) newTask(ctx context.Context, engine *mapreduce.Task, emit cell.Emit) *Task {
+	return &Task{ctx: ctx, run: r, engine: engine, drain: func(cells cell.Block) error { return emit(cell.Batch{Cells: cells}) }}
+}
