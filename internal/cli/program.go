@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -29,6 +30,7 @@ func (p *Program) Run(ctx context.Context, args []string, streams Streams) int {
 // install gives the root the program's name, and a command for its job.
 func (p *Program) install(a *app, root *cobra.Command) {
 	name, arguments, _ := strings.Cut(strings.TrimSpace(p.Usage), " ")
+	name = cmp.Or(name, "job")
 	root.Use, root.Short, root.Long = name, p.Help, ""
 	s := &Session{Name: name, a: a}
 	command := &cobra.Command{
