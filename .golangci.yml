@@ -30,6 +30,8 @@ linters:
             - {pkg: github.com/hbmr/hbmr/import, desc: parts know no tool}
             - {pkg: github.com/hbmr/hbmr/completebulkload, desc: parts know no tool}
             - {pkg: github.com/hbmr/hbmr/walplayer, desc: parts know no tool}
+            - {pkg: github.com/hbmr/hbmr/hashtable, desc: parts know no tool}
+            - {pkg: github.com/hbmr/hbmr/synctable, desc: parts know no tool}
             - {pkg: github.com/hbmr/hbmr/internal/rpc, desc: go through hbase}
         engine:
           files: ["**/mapreduce/*.go", "**/internal/extsort/*.go", "!$test"]
@@ -52,6 +54,16 @@ linters:
             - github.com/hbmr/hbmr/internal/rpc/pb2$
           deny:
             - {pkg: github.com/hbmr/hbmr, desc: snapshots know nothing of jobs}
+        hashes:
+          files: ["**/internal/hashfolder/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/hbmr/hbmr/cell$
+            - github.com/hbmr/hbmr/schema$
+            - github.com/hbmr/hbmr/storage$
+            - github.com/hbmr/hbmr/internal/seqfile$
+          deny:
+            - {pkg: github.com/hbmr/hbmr, desc: a hash folder knows nothing of jobs}
         cluster:
           files: ["**/hbase/*.go", "**/internal/rpc/*.go", "**/storage/*.go", "!$test"]
           list-mode: lax
