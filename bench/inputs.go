@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 
@@ -107,7 +108,7 @@ func (t table) create(ctx context.Context, l *lab) error {
 	if err := l.createTable(t.name, t.regions); err != nil {
 		return err
 	}
-	if _, err := l.runJava(ctx, javaBulkTSV(t.name, t.text())...); err != nil {
+	if err := t.load(ctx, l); err != nil {
 		return err
 	}
 	files, err := l.client.StoreFiles(t.name)
@@ -124,6 +125,19 @@ func (t table) create(ctx context.Context, l *lab) error {
 	}
 	l.digests[t.name] = digest
 	return nil
+}
+
+// load leaves one file in each region. Under Kerberos, a job with reducers
+// would need Hadoop's native library.
+func (t table) load(ctx context.Context, l *lab) error {
+	if l.kerberos == "" {
+		_, err := l.runJava(ctx, javaBulkTSV(t.name, t.text())...)
+		return err
+	}
+	if _, err := l.runJava(ctx, javaTSV+t.name+" "+t.text().dir()); err != nil {
+		return err
+	}
+	return errors.Join(l.client.Flush(t.name), l.client.MajorCompact(t.name))
 }
 
 // javaOutput is the folder that a Java tool writes from a table.

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/hfile"
+	"github.com/hbmr/hbmr/internal/auth"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/storage"
 )
@@ -154,7 +156,7 @@ func (l *loader) loadFiles(ctx context.Context, files []HFile, keep bool) error 
 		pieces[i] = &piece{storedFile: storedFile{Family: file.Family, FirstRow: file.FirstRow, LastRow: file.LastRow}, origin: file, original: true}
 	}
 	if slices.ContainsFunc(origins, func(f *userFile) bool { return f.movable }) {
-		l.log.Info(fmt.Sprintf("files pass through %s; if this run is killed, load that folder too", l.staging.folder))
+		l.announce()
 	}
 	err := l.load(ctx, slices.Clone(pieces))
 
@@ -195,4 +197,15 @@ func (s *staging) mayMove(file storage.Path) bool {
 		}
 	}
 	return true
+}
+
+// announce says where a killed run leaves the user's files. Under Kerberos it
+// keeps the secret end of that name, since others may read the log.
+func (l *loader) announce() {
+	folder := l.staging.folder.String()
+	if secured, _ := auth.HBaseEnabled(l.Client.Config()); secured { // the client has checked the value
+		l.log.Info(fmt.Sprintf("files pass through %s*; if this run is killed, have HBase's own user find that folder, and load it too", folder[:strings.LastIndex(folder, "_")+1]))
+		return
+	}
+	l.log.Info(fmt.Sprintf("files pass through %s; if this run is killed, load that folder too", folder))
 }
