@@ -240,9 +240,10 @@ func (g *getter) deliverRegion(result []byte, gets regionGets, cells *cell.Block
 			case 2:
 				succeeded = true
 				for field := (fields{rest: outcome.bytes}); field.next(); {
-					if field.number == 2 {
+					switch field.number {
+					case 2:
 						count = field.varint
-					} else if field.number == 1 {
+					case 1:
 						thrown.note(index, permanent{errors.New("it does not send cell blocks")})
 						return nil
 					}

@@ -96,7 +96,7 @@ func (r reducers) reduce(values *Values) error {
 		if err := t.call(func() error { return r.run.Reduce(t, key, values) }); err != nil {
 			return fmt.Errorf("reduce key '%s': %w", cell.Escape(key), err)
 		}
-		for range values.All() { //nolint:revive // skips the values that the reducer left
+		for range values.All() { // skips the values that the reducer left
 		}
 	}
 	t.engine.Counters.Add(frameworkGroup, reduceGroups, keys)
