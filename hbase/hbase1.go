@@ -14,12 +14,33 @@ import (
 
 // adoptHBase1 is for a cluster whose hbase:meta lacks the tables' states.
 func (c *Client) adoptHBase1(ctx context.Context) error {
-	var reply pb.GetClusterStatusResponse
-	if err := c.callMaster(ctx, "GetClusterStatus", &pb.GetClusterStatusRequest{}, &reply); err != nil {
+	status, err := c.clusterStatus(ctx)
+	if err != nil {
 		return err
 	}
-	c.hbase1 = reply.GetClusterStatus().GetHbaseVersion().GetVersion()
+	c.hbase1 = status.GetHbaseVersion().GetVersion()
 	return checkHBase1(c.hbase1)
+}
+
+func (c *Client) clusterStatus(ctx context.Context) (*pb.ClusterStatus, error) {
+	var reply pb.GetClusterStatusResponse
+	err := c.callMaster(ctx, "GetClusterStatus", &pb.GetClusterStatusRequest{}, &reply)
+	return reply.GetClusterStatus(), err
+}
+
+// hbase1Sizes fills in the regions' sizes from the master, since HBase 1's
+// region servers cannot be asked.
+func (c *Client) hbase1Sizes(ctx context.Context, regions Regions, sizes []int64) error {
+	status, err := c.clusterStatus(ctx)
+	var loads []*pb.RegionLoad
+	for _, server := range status.GetLiveServers() {
+		loads = append(loads, server.GetServerLoad().GetRegionLoads()...)
+	}
+	known := sizesByName(loads)
+	for i, region := range regions {
+		sizes[i] = known[string(region.Name)]
+	}
+	return err
 }
 
 // checkHBase1 refuses the servers that cannot start a scan behind a row, on

@@ -198,6 +198,12 @@ func (c *Client) RegionSizes(ctx context.Context, table schema.TableName, region
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	sizes := make([]int64, len(regions))
+	if c.hbase1 != "" {
+		if err := c.hbase1Sizes(ctx, regions, sizes); err != nil {
+			c.log.Debug("the region sizes are unknown", "cause", err)
+		}
+		return sizes
+	}
 	var group errgroup.Group
 	group.SetLimit(serversAtOnce)
 	for server, indexes := range regions.byServer() {
@@ -207,18 +213,23 @@ func (c *Client) RegionSizes(ctx context.Context, table schema.TableName, region
 			if _, err := c.pool.Invoke(ctx, call, &pb2.TableRequest{Table: descriptor.NameProto(table)}, &reply); err != nil {
 				return err
 			}
-			megabytes := map[string]int64{}
-			for _, load := range reply.Loads {
-				megabytes[string(load.GetRegionSpecifier().GetValue())] = int64(load.GetStorefileSize_MB()) + int64(load.GetMemstoreSize_MB())
-			}
+			known := sizesByName(reply.Loads)
 			for _, i := range indexes {
-				sizes[i] = megabytes[string(regions[i].Name)] << 20
+				sizes[i] = known[string(regions[i].Name)]
 			}
 			return nil
 		})
 	}
 	if err := group.Wait(); err != nil {
 		c.log.Debug("some region sizes are unknown", "cause", err)
+	}
+	return sizes
+}
+
+func sizesByName(loads []*pb.RegionLoad) map[string]int64 {
+	sizes := map[string]int64{}
+	for _, load := range loads {
+		sizes[string(load.GetRegionSpecifier().GetValue())] = (int64(load.GetStorefileSize_MB()) + int64(load.GetMemstoreSize_MB())) << 20
 	}
 	return sizes
 }

@@ -173,7 +173,7 @@ func (r *release) bootstrap(t *testing.T) {
 	r.wantRows(t, r.table, "--bootstrap", masterOf(t, r.Cluster), noZooKeeper(t))
 }
 
-// reopen loses a scanner between two replies.
+// reopen sizes a region, and loses its scanner between two replies.
 func (r *release) reopen(t *testing.T) {
 	const rows = 100
 	table := r.NewTable(t, []string{"f"})
@@ -185,8 +185,16 @@ func (r *release) reopen(t *testing.T) {
 	client, err := hbase.Connect(t.Context(), config, nil)
 	must(t, err)
 	defer client.Close()
+	name := schema.TableName{Namespace: schema.DefaultNamespace, Qualifier: table}
+	regions, err := client.Regions(t.Context(), name)
+	must(t, err)
+	for deadline := time.Now().Add(2 * time.Minute); client.RegionSizes(t.Context(), name, regions)[0] < 9<<20; time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the region's size never reaches the master")
+		}
+	}
 	next := 0
-	stats, err := client.Scan(t.Context(), hbase.Scan{Table: schema.TableName{Namespace: schema.DefaultNamespace, Qualifier: table}}, func(batch cell.Batch) error {
+	stats, err := client.Scan(t.Context(), hbase.Scan{Table: name}, func(batch cell.Batch) error {
 		if next == 0 {
 			r.Move(t, table, nil)
 		}
