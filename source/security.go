@@ -106,7 +106,7 @@ func authorize(input mapreduce.Source, authorizations []string) mapreduce.Source
 
 func (a *authorized) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
 	plan, err := a.Source.Plan(ctx, settings)
-	if a.labels = plan.Traits.Labels; err != nil || a.labels == nil {
+	if a.labels = plan.Traits.Labels; err != nil || a.labels.Number(cell.SystemLabel) == 0 { // only a cluster's list is complete
 		return plan, err
 	}
 	for _, name := range a.authorizations {
