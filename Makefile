@@ -5,7 +5,7 @@ GOLANGCI_LINT = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 # Property tests repeat one run. Try others with, say: make test RAPID_SEED=2
 export RAPID_SEED ?= 1
 
-.PHONY: build demo test cluster bench lint compat test-seaweedfs test-pyarrow proto need-go need-java
+.PHONY: build demo test cluster bench lint compat test-secure test-seaweedfs test-pyarrow proto need-go need-java
 
 build: need-go
 	CGO_ENABLED=0 go build -trimpath -o bin/hbmr ./cmd/hbmr
@@ -31,6 +31,10 @@ lint: need-go
 # Fetches and starts older releases of HBase.
 compat: need-go need-java
 	go test -count=1 -tags compat -timeout 30m -run Compat ./internal/cli
+
+# Kerberos at its other two levels, with TLS, and past a ticket's lifetime.
+test-secure: need-go need-java
+	go test -count=1 -timeout 20m -tags secure -run TestSecure ./internal/cli
 
 # Needs SeaweedFS: weed on the PATH, or WEED set to it.
 test-seaweedfs: need-go need-java
