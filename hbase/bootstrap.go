@@ -27,7 +27,7 @@ const (
 )
 
 // bootstrapTimeout is how long one server gets before the next is asked.
-const bootstrapTimeout = 3 * time.Second
+const bootstrapTimeout = 5 * time.Second
 
 // SetBootstrap points config at the cluster of some masters or region servers:
 // HOST[:PORT][,HOST[:PORT]...]. The default port is the master's.
@@ -66,6 +66,8 @@ func (b *bootstrap) String() string { return strings.Join(b.servers, ",") }
 func (b *bootstrap) seeds() []string { return b.servers }
 
 func (b *bootstrap) entryPoints(ctx context.Context, server string) (entryPoints, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, bootstrapTimeout, errors.New("no answer"))
+	defer cancel()
 	found, err := b.read(ctx, server, rpc.RegistryService)
 	// An address does not say whether it is a master's, whose principal may differ.
 	if _, refused := errors.AsType[auth.Refusal](err); refused {
@@ -78,7 +80,7 @@ func (b *bootstrap) entryPoints(ctx context.Context, server string) (entryPoints
 
 func (b *bootstrap) read(ctx context.Context, server string, service rpc.Service) (entryPoints, error) {
 	ask := func(method string, reply proto.Message) error {
-		_, err := b.pool.Invoke(ctx, rpc.Call{Address: server, Service: service, Method: method, Timeout: bootstrapTimeout}, &pb2.Empty{}, reply)
+		_, err := b.pool.Invoke(ctx, rpc.Call{Address: server, Service: service, Method: method}, &pb2.Empty{}, reply)
 		return err
 	}
 	var id pb2.ClusterIdResponse

@@ -66,6 +66,18 @@ func (c *tlsConn) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
+// Write looks for that refusal too, since the server may have hung up after it.
+func (c *tlsConn) Write(data []byte) (int, error) {
+	n, err := c.Conn.Write(data)
+	if err != nil && !c.accepted {
+		_, readErr := c.Read(make([]byte, 1))
+		if refusal, found := errors.AsType[Fatal](readErr); found {
+			return n, refusal
+		}
+	}
+	return n, err
+}
+
 func (c *tlsConn) explain(err error) error {
 	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
 		return Fatal{errors.New("it does not speak TLS; set hbase.client.netty.tls.enabled to false")}
