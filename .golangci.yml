@@ -30,6 +30,7 @@ linters:
             - {pkg: github.com/hbmr/hbmr/import, desc: parts know no tool}
             - {pkg: github.com/hbmr/hbmr/completebulkload, desc: parts know no tool}
             - {pkg: github.com/hbmr/hbmr/walplayer, desc: parts know no tool}
+            - {pkg: github.com/hbmr/hbmr/doctor, desc: parts know no tool}
             - {pkg: github.com/hbmr/hbmr/hashtable, desc: parts know no tool}
             - {pkg: github.com/hbmr/hbmr/synctable, desc: parts know no tool}
             - {pkg: github.com/hbmr/hbmr/internal/rpc, desc: go through hbase}
@@ -41,6 +42,7 @@ linters:
             - github.com/hbmr/hbmr/schema$
             - github.com/hbmr/hbmr/internal/codec$
             - github.com/hbmr/hbmr/internal/extsort$
+            - github.com/hbmr/hbmr/internal/wait$
           deny:
             - {pkg: github.com/hbmr/hbmr, desc: the engine knows neither RPC nor file formats}
         snapshots:
@@ -71,6 +73,7 @@ linters:
             - github.com/hbmr/hbmr/cell$
             - github.com/hbmr/hbmr/conf$
             - github.com/hbmr/hbmr/schema$
+            - github.com/hbmr/hbmr/internal/codec$
             - github.com/hbmr/hbmr/internal/filter$
             - github.com/hbmr/hbmr/internal/rpc
             - github.com/hbmr/hbmr/internal/wait$

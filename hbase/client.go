@@ -77,7 +77,7 @@ func Connect(ctx context.Context, config *conf.Config, log *slog.Logger) (*Clien
 	if err := c.greet(ctx); err != nil {
 		c.Close()
 		if _, explained := errors.AsType[rpc.Fatal](err); !explained {
-			err = fmt.Errorf("%w; check that it runs, and --zk, --bootstrap or the hbase-site.xml in use", err)
+			err = fmt.Errorf("%w; check that it runs, and --zk, --bootstrap or the hbase-site.xml in use%s", err, c.pool.Compression.Advice())
 		}
 		return nil, fmt.Errorf("cannot reach HBase at %s: %w", c, err)
 	}

@@ -24,5 +24,7 @@ func TestCompressedCallsCopyExactly(t *testing.T) {
 			}
 		})
 	}
+	const absent = "org.apache.hadoop.hbase.io.compress.aircompressor.Lz4Codec"
+	hbmr(t, c, "tables", "--rpc-compression", absent, "-Dhbase.client.retries.number=1").want(t, exitFailed, "cannot use "+absent)
 	hbmr(t, nil, "tables", "--rpc-compression", "bzip2").want(t, exitUsage, "use snappy, lz4, zstd, gzip or none")
 }

@@ -95,7 +95,7 @@ func TestDoctorFailsOnWhatJobsNeed(t *testing.T) {
 	must(t, listener.Close())
 	table := c.NewTable(t, []string{"d"})
 	for args, wanted := range map[string][]string{
-		"--zk " + dead:                            {"failed ZooKeeper: firewall"},
+		"--zk " + dead: {"failed ZooKeeper: firewall"},
 		"--zk " + dead + "," + c.ZK + " " + table: {"failed ZooKeeper: " + dead, "ok ZooKeeper: " + c.ZK, "ok table: " + table},
 		"--zk " + c.ZK + ":/elsewhere":            {"failed ZooKeeper: no HBase keeps its state under /elsewhere"},
 		"--zk " + c.ZK + " missing":               {"ok cluster: ", "failed table: does not exist"},

@@ -77,14 +77,14 @@ func TestAdviceFollowsTheLongestPart(t *testing.T) {
 		pushback hbase.Pushback
 		want     string
 	}{
-		{"copytable", mapreduce.Times{Source: long, Sink: time.Second}, hbase.Pushback{}, "source 60.0s, sort 0.0s, sink 1.0s, throttling 0.0s\nhbmr: reading through"},
+		{"copytable", mapreduce.Times{Source: long, Sink: time.Second}, hbase.Pushback{}, "source 60.0s, sort 0.0s, sink 1.0s, throttling 0.0s, other 0.0s\nhbmr: reading through"},
 		{"copytable --direct", mapreduce.Times{Source: long}, hbase.Pushback{}, "the source took longest"},
 		{"importtsv", mapreduce.Times{Source: long}, hbase.Pushback{}, "the source took longest"},
 		{"importtsv", mapreduce.Times{Sink: long}, hbase.Pushback{}, "--bulkload goes around"},
 		{"importtsv --bulkload", mapreduce.Times{Sink: long}, hbase.Pushback{}, "the sink took longest"},
 		{"importtsv", mapreduce.Times{Sort: long}, hbase.Pushback{}, "more --memory"},
 		{"export", mapreduce.Times{Throttle: long}, hbase.Pushback{}, "--rate set the pace"},
-		{"export", mapreduce.Times{Source: long}, hbase.Pushback{Quota: 9, Paused: 45 * time.Second}, "source 15.0s, sort 0.0s, sink 0.0s, throttling 45.0s\nhbmr: a quota"},
+		{"export", mapreduce.Times{Source: long}, hbase.Pushback{Quota: 9, Paused: 45 * time.Second}, "source 15.0s, sort 0.0s, sink 0.0s, throttling 45.0s, other 0.0s\nhbmr: a quota"},
 		{"import", mapreduce.Times{Sink: long}, hbase.Pushback{Overload: 9, Paused: long}, "overloaded"},
 	} {
 		command, args, err := newRoot(&app{}).Find(strings.Fields(test.line))

@@ -28,7 +28,9 @@ type timing struct {
 	Sort       float64 `json:"sort"`
 	Sink       float64 `json:"sink"`
 	Throttling float64 `json:"throttling"`
-	Advice     string  `json:"advice,omitempty"`
+	// Other was spent outside the engine, mostly on connecting and on snapshots.
+	Other  float64 `json:"other"`
+	Advice string  `json:"advice,omitempty"`
 }
 
 type timePart struct {
@@ -40,7 +42,7 @@ func (t *timing) parts() []timePart {
 	if t == nil {
 		return nil
 	}
-	return []timePart{{"source", t.Source}, {"sort", t.Sort}, {"sink", t.Sink}, {"throttling", t.Throttling}}
+	return []timePart{{"source", t.Source}, {"sort", t.Sort}, {"sink", t.Sink}, {"throttling", t.Throttling}, {"other", t.Other}}
 }
 
 // String returns the lines for stderr.
@@ -75,6 +77,7 @@ func (a *app) account(flags *pflag.FlagSet) {
 	}
 	if a.times.Total() > 0 && !a.summary.DryRun {
 		a.summary.Time = newTiming(a.times, pushback, a.summary.Counters, flags)
+		a.summary.Time.Other = max(time.Since(a.began)-a.times.Total(), 0).Round(time.Millisecond).Seconds()
 	}
 }
 

@@ -2,12 +2,8 @@ package rpc
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
-	"syscall"
 
 	"github.com/hbmr/hbmr/internal/codec"
 )
@@ -36,6 +32,15 @@ func ParseCompression(text string) (Compression, error) {
 	return Compression{chosen, new(chosen.Class())}, nil
 }
 
+// Advice returns what to add to a failure to connect. A server that lacks the
+// codec hangs up or stays silent.
+func (c Compression) Advice() string {
+	if c.class == nil {
+		return ""
+	}
+	return "; if its servers cannot use " + *c.class + ", try --rpc-compression gzip"
+}
+
 // packedCall holds a call's compressed forms.
 type packedCall struct{ cells, reply []byte }
 
@@ -61,24 +66,14 @@ func (p *Pool) exchangePacked(ctx context.Context, s *server, call Call) (_ Repl
 	}
 	reply, err := p.exchange(ctx, s, &call)
 	if err != nil {
-		return Reply{}, p.explainCodec(err)
+		return Reply{}, err
 	}
 	out := append((*buffer)[:0], reply.Message...)
 	if len(reply.Cells) > 0 {
 		if out, err = p.Compression.codec.Decompress(out, reply.Cells, maxReply); err != nil {
 			return Reply{}, fmt.Errorf("%w: %w", errMalformed, err)
 		}
-		p.unpacked.Store(true)
 	}
 	*buffer = out
 	return Reply{Message: out[:len(reply.Message)], Cells: out[len(reply.Message):]}, nil
-}
-
-// explainCodec adds a likely cause, since a server that lacks the codec, or its
-// library, says nothing.
-func (p *Pool) explainCodec(err error) error {
-	if !p.unpacked.Load() && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, os.ErrDeadlineExceeded)) {
-		return fmt.Errorf("%w (if it cannot load %s, try --rpc-compression gzip)", err, *p.Compression.class)
-	}
-	return err
 }

@@ -70,7 +70,6 @@ type Pool struct {
 	Compression Compression
 
 	packed   sync.Pool   // of *packedCall
-	unpacked atomic.Bool // some compressed reply has arrived
 	answered atomic.Bool // some call has succeeded
 	user     string
 	timeout  time.Duration
