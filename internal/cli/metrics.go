@@ -58,11 +58,12 @@ func (f metricsFile) draft() (*renameio.PendingFile, error) {
 func (f metricsFile) lastSuccess() (float64, error) {
 	foreign := fmt.Errorf("%s is not a metrics file of hbmr; remove it, or name another", f)
 	info, err := os.Lstat(string(f))
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return 0, nil
-	} else if err != nil {
+	case err != nil:
 		return 0, err
-	} else if !info.Mode().IsRegular() || info.Size() > maxMetricsFile {
+	case !info.Mode().IsRegular() || info.Size() > maxMetricsFile:
 		return 0, foreign
 	}
 	text, err := os.ReadFile(string(f))

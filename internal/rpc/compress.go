@@ -68,7 +68,8 @@ func (p *Pool) exchangePacked(ctx context.Context, s *server, call Call) (_ Repl
 	if err != nil {
 		return Reply{}, err
 	}
-	out := append((*buffer)[:0], reply.Message...)
+	out := (*buffer)[:0]
+	out = append(out, reply.Message...)
 	if len(reply.Cells) > 0 {
 		if out, err = p.Compression.codec.Decompress(out, reply.Cells, maxReply); err != nil {
 			return Reply{}, fmt.Errorf("%w: %w", errMalformed, err)
