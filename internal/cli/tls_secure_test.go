@@ -34,6 +34,7 @@ func TestSecureZooKeeperPointsToBootstrap(t *testing.T) {
 func TestSecureBootstrap(t *testing.T) {
 	site := makeStores(t).site()
 	site["hbase.server.netty.tls.client.auth.mode"] = "NONE"
+	site["hbase.master.wait.on.regionservers.mintostart"] = "1" // the second master finds one dead
 	c := startCluster(t, testcluster.Options{Kerberos: "authentication", Site: site})
 	t.Setenv("KRB5_CONFIG", c.KDC.Conf())
 	keytab, master := c.KDC.Keytab(testcluster.Admin), masterOf(t, c)
