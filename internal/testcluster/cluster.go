@@ -28,6 +28,7 @@ import (
 type Options struct {
 	Standalone    bool              // one JVM on the local file system, with one region server
 	RegionServers int               // JVMs beside HDFS; 2 by default
+	DataNodes     int               // 1 by default; each holds a copy of every block
 	Heap          string            // of each region server, as for -Xmx; "1g" by default
 	Site          map[string]string // more hbase-site.xml properties
 	Benchmark     bool              // the full JIT for servers and tools, and HBase's own timeouts
@@ -46,6 +47,8 @@ type Cluster struct {
 	Key           string   // "localhost:PORT:/hbase"
 	HDFS          string   // "hdfs://localhost:PORT"; empty if standalone
 	RegionServers []string // "localhost:PORT", which a restart keeps
+	Master        string   // likewise
+	DataNodes     []string // likewise
 	KDC           *KDC     // nil without Kerberos
 	Version       string   // as in Options
 
@@ -62,8 +65,9 @@ type Cluster struct {
 func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	opts.Heap = cmp.Or(opts.Heap, "1g")
 	opts.RegionServers = cmp.Or(opts.RegionServers, 2)
+	opts.DataNodes = cmp.Or(opts.DataNodes, 1)
 	if opts.Standalone = opts.Standalone || opts.Version != ""; opts.Standalone {
-		opts.RegionServers = 1
+		opts.RegionServers, opts.DataNodes = 1, 0
 	}
 	path, err := opts.classpath(ctx)
 	if err != nil {

@@ -27,16 +27,17 @@ type property struct {
 
 // configure chooses the cluster's addresses and writes its ConfDir.
 func (c *Cluster) configure(opts Options) error {
-	ports, err := freePorts(4 + opts.RegionServers)
+	ports, err := freePorts(4 + opts.RegionServers + opts.DataNodes)
 	if err != nil {
 		return err
 	}
 	zkPort, masterPort, hdfsPort, kdcPort, serverPorts := ports[0], ports[1], ports[2], ports[3], ports[4:]
-	c.ZK = "localhost:" + zkPort
+	c.ZK, c.Master = "localhost:"+zkPort, "localhost:"+masterPort
 	c.Key = c.ZK + ":/hbase"
 	for _, port := range serverPorts {
 		c.RegionServers = append(c.RegionServers, "localhost:"+port)
 	}
+	c.RegionServers, c.DataNodes = c.RegionServers[:opts.RegionServers:opts.RegionServers], c.RegionServers[opts.RegionServers:]
 
 	core := properties{"hadoop.tmp.dir": filepath.Join(c.Dir, "hadoop")}
 	hdfs := properties{}
@@ -75,7 +76,7 @@ func (c *Cluster) configure(opts Options) error {
 		core["fs.defaultFS"] = c.HDFS
 		hbase["hbase.rootdir"] = c.HDFS + "/hbase"
 		hbase["hbase.cluster.distributed"] = "true"
-		hdfs = hdfsSite()
+		hdfs = hdfsSite(opts.DataNodes)
 	}
 	maps.Copy(hbase, versionSite(opts.Version))
 	if c.KDC != nil {
@@ -104,14 +105,13 @@ func (c *Cluster) configure(opts Options) error {
 	)
 }
 
-func hdfsSite() properties {
+func hdfsSite(dataNodes int) properties {
 	return properties{
-		"dfs.replication":                 "1",
+		"dfs.replication":                 fmt.Sprint(dataNodes),
 		"dfs.heartbeat.interval":          "1", // carries the order to recover a dead server's WAL
 		"dfs.namenode.safemode.extension": "0",
 		"dfs.namenode.http-address":       loopback + ":0",
 		"dfs.datanode.hostname":           "localhost",
-		"dfs.datanode.address":            loopback + ":0",
 		"dfs.datanode.http.address":       loopback + ":0",
 		"dfs.datanode.ipc.address":        loopback + ":0",
 		// With one DataNode, a slow or busy one must still be used.

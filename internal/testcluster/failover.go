@@ -3,7 +3,6 @@ package testcluster
 import (
 	"context"
 	"errors"
-	"slices"
 	"testing"
 	"time"
 
@@ -16,15 +15,11 @@ import (
 func (c *Cluster) ReplaceMaster(t testing.TB) {
 	t.Helper()
 	s := c.servers
-	s.mu.Lock()
-	active := s.all[slices.IndexFunc(s.all, func(p *process) bool { return slices.Contains(p.cmd.Args, master) })]
-	s.mu.Unlock()
+	active := s.newest(master)
 	backup := must(s.launch(smallFlags(), master, "-Dhbase.master.port="+must(freePorts(1))(t)[0], "start"))(t)
 	check(t, backup.awaitLog(t.Context(), "Another master is the active master"))
 	active.kill()
-	conn := must(s.dialZooKeeper())(t)
-	defer conn.Close()
-	check(t, conn.Delete("/hbase/master", -1)) // or the backup would wait out the session
+	check(t, s.expireMaster())
 	check(t, backup.awaitLog(t.Context(), masterReady))
 }
 

@@ -56,7 +56,7 @@ func (s *servers) start(ctx context.Context) error {
 		return err
 	}
 	hbase, hbaseCtx := errgroup.WithContext(ctx)
-	hbase.Go(func() error { return s.run(hbaseCtx, masterReady, smallFlags(), master, "start") })
+	hbase.Go(func() error { return s.startMaster(hbaseCtx) })
 	s.regionServers = make([]*process, s.opts.RegionServers)
 	for i := range s.regionServers {
 		hbase.Go(func() error { return s.startRegionServer(hbaseCtx, i) })
@@ -69,6 +69,10 @@ func (s *servers) start(ctx context.Context) error {
 
 func (s *servers) startZooKeeper(ctx context.Context) error {
 	return s.run(ctx, zooKeeperReady, smallFlags("-Dzookeeper.forceSync=no"), zooKeeper)
+}
+
+func (s *servers) startMaster(ctx context.Context) error {
+	return s.run(ctx, masterReady, smallFlags(), master, "start")
 }
 
 func (s *servers) startHDFS(ctx context.Context) error {
@@ -89,8 +93,19 @@ func (s *servers) startHDFS(ctx context.Context) error {
 		}
 		return s.cluster.makeHomes(ctx)
 	})
-	nodes.Go(func() error { return s.run(ctx, "Successfully sent block report", smallFlags(), dataNode) })
+	for i := range s.cluster.DataNodes {
+		nodes.Go(func() error { return s.startDataNode(ctx, i) })
+	}
 	return nodes.Wait()
+}
+
+func (s *servers) startDataNode(ctx context.Context, i int) error {
+	return s.run(ctx, "Successfully sent block report", smallFlags(), dataNode,
+		s.dataNodeAddress(i), fmt.Sprintf("-Ddfs.datanode.data.dir=%s/data%d", s.cluster.Dir, i))
+}
+
+func (s *servers) dataNodeAddress(i int) string {
+	return "-Ddfs.datanode.address=" + strings.Replace(s.cluster.DataNodes[i], "localhost", loopback, 1)
 }
 
 func (s *servers) startRegionServer(ctx context.Context, i int) error {
