@@ -218,6 +218,13 @@ func (l *cellSecurityLab) verify(t *testing.T) {
 	hbmr(t, l.from.Cluster, verify("mended", "--prefix", "mixed", "--filter", "QualifierFilter(=,'binary:a')")...).want(t, 4)
 	hbmr(t, l.from.Cluster, verify("mended", "--repair", "--delete")...).want(t, 0)
 	l.wantCopy(t, "mended")
+
+	dir := filepath.Join(t.TempDir(), "export")
+	hbmr(t, l.from.Cluster, "export", "history", dir, "--direct", "--all.cells").want(t, 0)
+	verifyNow(t, l.from.Cluster, "taken", "native", "--snapshot", "--peer.conf", l.to.ConfDir).wantRows(t, 0)
+	verifyNow(t, l.from.Cluster, dir, "native", "--export", "--peer.conf", l.to.ConfDir).wantRows(t, 0)
+	hbmr(t, l.to.Cluster, "import", "checked", dir, "--verify").wantRows(t, 0)
+	hbmr(t, l.from.Cluster, "copytable", "history", "--peer.conf", l.to.ConfDir, "--new.name", "checked", "--verify", "--bulkload").wantRows(t, 0)
 }
 
 func wantNoCells(t *testing.T, c *testcluster.Cluster, table string) {
