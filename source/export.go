@@ -136,6 +136,8 @@ func seriesProtection(folders []*exportFolder, oneCluster bool) (_ cell.Labels, 
 		for number := range all.Labels {
 			all.Labels[number] = ""
 		}
+	} else if all.Labels == nil {
+		all.Labels = cell.Labels{} // known to be none
 	}
 	return all.Labels, all.ACLs
 }
