@@ -114,11 +114,10 @@ func (l *Login) logIn(ctx context.Context) (*ticket, error) {
 
 func (l *Login) logInWith(ctx context.Context, keys []longTermKey) (*ticket, error) {
 	request := l.newRequest(msgtype.KRB_AS_REQ, ticketGranter(l.client.realm, l.client.realm))
-	request.ReqBody.EType = nil
-	for _, key := range keys {
-		if !slices.Contains(request.ReqBody.EType, key.KeyType) {
-			request.ReqBody.EType = append(request.ReqBody.EType, key.KeyType)
-		}
+	// The KDC encrypts its reply with the first type that it has, so the keytab's go first.
+	for _, key := range slices.Backward(keys) {
+		others := slices.DeleteFunc(request.ReqBody.EType, func(kind int32) bool { return kind == key.KeyType })
+		request.ReqBody.EType = slices.Insert(others, 0, key.KeyType)
 	}
 	reply, err := l.askInitial(ctx, request)
 	if demand, found := errors.AsType[messages.KRBError](err); found && demand.ErrorCode == errorcode.KDC_ERR_PREAUTH_REQUIRED {
