@@ -33,7 +33,7 @@ func describe(s store, name string, info fs.FileInfo) Info {
 	if info.IsDir() {
 		return Info{Path: Path{s, name}, Mode: info.Mode()}
 	}
-	return Info{Path{s, name}, info.Size(), info.Mode()}
+	return Info{Path{s, name}, info.Size(), info.Mode(), info.ModTime().UnixMilli()}
 }
 
 func (s localStore) list(_ context.Context, name string) ([]Info, error) {

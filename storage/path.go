@@ -57,6 +57,9 @@ type Info struct {
 	Size int64
 	// Mode holds the type and, where the store has them, the permissions.
 	Mode fs.FileMode
+	// Modified is when a file was last written, in milliseconds since 1970, and as
+	// exact as every call to its store tells it.
+	Modified int64
 }
 
 // IsDir reports whether the path is a folder.

@@ -96,7 +96,7 @@ func (s *s3Store) stat(ctx context.Context, name string) (Info, error) {
 	if isFolder {
 		return Info{Path: Path{s, name}, Mode: fs.ModeDir}, nil
 	}
-	return Info{Path: Path{s, name}, Size: object.Size}, nil
+	return Info{Path: Path{s, name}, Size: object.Size, Modified: object.LastModified.Unix() * 1000}, nil
 }
 
 func (s *s3Store) list(ctx context.Context, name string) ([]Info, error) {
@@ -117,7 +117,7 @@ func (s *s3Store) list(ctx context.Context, name string) ([]Info, error) {
 			continue // the folder's own marker
 		}
 		key, isFolder := strings.CutSuffix(object.Key, "/")
-		info := Info{Path: Path{s, "/" + key}, Size: object.Size}
+		info := Info{Path: Path{s, "/" + key}, Size: object.Size, Modified: object.LastModified.Unix() * 1000}
 		if isFolder {
 			info.Mode = fs.ModeDir
 		}
