@@ -42,9 +42,19 @@ linters:
             - github.com/hbmr/hbmr/schema$
             - github.com/hbmr/hbmr/internal/codec$
             - github.com/hbmr/hbmr/internal/extsort$
+            - github.com/hbmr/hbmr/journal$
+            - github.com/hbmr/hbmr/storage$
             - github.com/hbmr/hbmr/internal/wait$
           deny:
             - {pkg: github.com/hbmr/hbmr, desc: the engine knows neither RPC nor file formats}
+        journal:
+          files: ["**/journal/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/hbmr/hbmr/conf$
+            - github.com/hbmr/hbmr/storage$
+          deny:
+            - {pkg: github.com/hbmr/hbmr, desc: a journal does not know what it records}
         snapshots:
           files: ["**/internal/snapshot/*.go", "!$test"]
           list-mode: lax
@@ -75,6 +85,7 @@ linters:
             - github.com/hbmr/hbmr/schema$
             - github.com/hbmr/hbmr/internal/codec$
             - github.com/hbmr/hbmr/internal/filter$
+            - github.com/hbmr/hbmr/journal$
             - github.com/hbmr/hbmr/internal/rpc
             - github.com/hbmr/hbmr/internal/wait$
           deny:

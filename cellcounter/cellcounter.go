@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/sink"
@@ -105,7 +106,7 @@ type profiler struct {
 
 func (p *profiler) Check(_ context.Context, traits mapreduce.Traits) (mapreduce.Needs, error) {
 	p.borders, p.profile = traits.SplitPoints, newProfile(traits.SplitPoints)
-	return mapreduce.Needs{}, nil
+	return mapreduce.Needs{ShortestPiece: time.Second}, nil
 }
 
 func (p *profiler) Open(context.Context, *mapreduce.Task) (mapreduce.Writer, error) {

@@ -1,12 +1,15 @@
 package cellcounter
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
-	"slices"
 	"sync"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/mapreduce"
 )
 
@@ -23,33 +26,57 @@ type lineSource struct {
 	cells     mapreduce.Source
 	separator string
 	top       int
-	splits    int64
-	borders   [][]byte
+	// layout is that of the job's first plan.
+	layout lineLayout
 
 	// rowLength is where every line is cut. Any length keeps the lines in order,
 	// and the sort is fastest if those of a table's row stay together.
 	rowLength    int
 	setRowLength sync.Once
 
-	mu       sync.Mutex
-	profile  Profile
-	families []string // in the order met
+	profile Profile // once all splits have been read
 }
+
+type lineLayout struct {
+	Splits  int64
+	Borders [][]byte
+}
+
+const (
+	rowLengthName = "row length"
+	// workersRowLength serves where no process sees the first row.
+	workersRowLength = 16
+	// A piece of a split has up to 1<<pieceBits lines before its time is up.
+	pieceBits = 36
+)
 
 func (s *lineSource) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
 	plan, err := s.cells.Plan(ctx, settings)
-	s.borders, s.splits = plan.Traits.SplitPoints, int64(len(plan.Splits))
-	s.profile = newProfile(s.borders)
-	plan.Traits.Order = mapreduce.Unordered
+	if err != nil {
+		return plan, err
+	}
+	plan.Traits.Order, plan.Collect = mapreduce.Unordered, s.collect
+	s.layout, err = journal.Pin(ctx, "lines", func() (lineLayout, error) {
+		return lineLayout{int64(len(plan.Splits)), plan.Traits.SplitPoints}, nil
+	})
+	if err == nil {
+		s.rowLength, _, err = journal.Get[int](ctx, rowLengthName)
+	}
+	if journal.InWorker(ctx) {
+		s.rowLength = workersRowLength
+	}
 	return plan, err
 }
 
 func (s *lineSource) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) error {
-	lines := &lineWriter{source: s, batcher: cell.Batcher{Emit: emit}, serial: int64(task.Index)}
-	census := newCensus(s.top, s.borders, lines)
+	lines := &lineWriter{source: s, batcher: cell.Batcher{Emit: emit}, serial: int64(task.Piece)<<pieceBits*s.layout.Splits + int64(task.Index)}
+	census := newCensus(s.top, s.layout.Borders, lines)
 	err := s.cells.Read(ctx, task, func(batch cell.Batch) error {
 		if len(batch.Cells) > 0 {
-			s.setRowLength.Do(func() { s.rowLength = longestRow(batch.Cells) })
+			s.setRowLength.Do(func() {
+				s.rowLength = cmp.Or(s.rowLength, longestRow(batch.Cells))
+				journal.Set(ctx, rowLengthName, s.rowLength)
+			})
 		}
 		return census.Write(batch)
 	})
@@ -57,14 +84,19 @@ func (s *lineSource) Read(ctx context.Context, task *mapreduce.Task, emit cell.E
 		return err
 	}
 	part, err := census.finish()
-	if err != nil {
-		return err
+	if err == nil {
+		task.Note, err = mapreduce.EncodeNote(part)
 	}
-	// Only a failed read is repeated, so each split gets here once.
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.profile.add(part, s.top)
-	return nil
+	return err
+}
+
+func (s *lineSource) collect(_ context.Context, receipts []mapreduce.Receipt) error {
+	parts, err := mapreduce.DecodeNotes[Profile](receipts)
+	s.profile = newProfile(s.layout.Borders)
+	for i := range parts {
+		s.profile.add(&parts[i], s.top)
+	}
+	return err
 }
 
 // longestRow returns the length of the longest escaped row, within a row's limit.
@@ -75,16 +107,6 @@ func longestRow(cells cell.Block) (length int) {
 		length = max(length, len(escaped))
 	}
 	return min(length, cell.MaxRowLength)
-}
-
-// familyNumber returns a number that all splits give a family, and no other.
-func (s *lineSource) familyNumber(name string) int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !slices.Contains(s.families, name) {
-		s.families = append(s.families, name)
-	}
-	return int64(slices.Index(s.families, name))
 }
 
 // lineWriter emits one split's lines. It keeps its first error for failure,
@@ -139,7 +161,7 @@ func (w *lineWriter) finish(p *Profile) error {
 	var qualifiers int64
 	for _, family := range p.Families {
 		// Every split that has the family emits the same two keys, so it counts once.
-		once := -1 - w.source.familyNumber(string(family.Name))
+		once := -1 - int64(xxhash.Sum64(family.Name)>>1)
 		w.emit(family.Name, 1, once)
 		w.emit([]byte("Total Families Across all Rows"), 1, once)
 		w.add([]byte(family.Name.String()+sizeSuffix), family.Bytes)
@@ -160,7 +182,7 @@ func (w *lineWriter) finish(p *Profile) error {
 // add raises a line's number by n.
 func (w *lineWriter) add(text []byte, n int64) {
 	w.emit(text, n, w.serial)
-	w.serial += w.source.splits
+	w.serial += w.source.layout.Splits
 }
 
 func (w *lineWriter) emit(text []byte, n, timestamp int64) {

@@ -34,8 +34,11 @@ type Report struct {
 }
 
 // Run loads every HFile in the folder. Anything there that it cannot load stops
-// it before the first file.
+// it before the first file. With a journal in ctx, it loads what earlier runs have left.
 func Run(ctx context.Context, options Options) (Report, error) {
+	if err := options.To.Reclaim(ctx); err != nil {
+		return Report{}, err
+	}
 	var found listing
 	if err := found.addTop(ctx, options.Folder, options.ByRegion); err != nil {
 		return Report{}, err
@@ -55,6 +58,10 @@ func Run(ctx context.Context, options Options) (Report, error) {
 		} else {
 			report.Files = append(report.Files, file)
 		}
+	}
+	report, err := options.reconcile(ctx, report)
+	if err != nil {
+		return report, err
 	}
 	if len(report.Files) == 0 {
 		return report, fmt.Errorf("%s holds no HFile with cells; were they loaded already?", options.Folder)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hbmr/hbmr/internal/manifest"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/sink"
@@ -38,7 +39,7 @@ func (o *Options) Check() error {
 }
 
 // Run exports the selected cells with their timestamps and tags. If it fails,
-// it removes what it wrote to Dir.
+// it removes what it wrote to Dir, unless a journal in ctx can resume it.
 func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 	if err := cmp.Or(options.Check(), options.From.CheckMarkersKept(options.Allow)); err != nil {
 		return mapreduce.Report{}, err
@@ -52,9 +53,14 @@ func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 	}
 	var out mapreduce.Sink
 	if options.Stream != nil {
+		ctx = journal.Without(ctx) // a stream cannot be resumed
 		out, err = sink.NewExportStream(options.Stream, options.Format, options.Allow)
 	} else {
-		out, err = sink.NewExport(options.Dir, options.Format, options.Allow, describe(options.From, options.From.AsOf(), partial))
+		// A resumed export reaches only as far as its first rows do.
+		var began time.Time
+		if began, err = journal.Pin(ctx, "began "+options.Dir.String(), func() (time.Time, error) { return options.From.AsOf(), nil }); err == nil {
+			out, err = sink.NewExport(options.Dir, options.Format, options.Allow, describe(options.From, began, partial))
+		}
 	}
 	if err != nil {
 		return mapreduce.Report{}, err

@@ -33,6 +33,10 @@ type copier struct {
 	byName map[string]snapshot.StoreFile
 	// Each side has its own limit, since reading back goes the other way on a link.
 	sourceLimit, targetLimit *rate.Limiter
+	// present has the URLs that the target had before the job, if a journal knows them.
+	present map[string]bool
+	// again says that other processes have been at the files, or are now.
+	again bool
 }
 
 func newCopier(options *Options, files []snapshot.StoreFile) *copier {
@@ -98,12 +102,14 @@ func (t *transfer) export(ctx context.Context, entry snapshot.StoreFile) error {
 	if err != nil {
 		return err
 	}
-	if counters := t.task.Counters; intact {
+	if counters := t.task.Counters; intact && (!t.again || t.present[to.String()]) {
 		counters.Add(Group, "FILES_SKIPPED", 1)
 		counters.Add(Group, "BYTES_SKIPPED", from.Size())
 	} else {
-		if err := t.copy(ctx, from, to); err != nil {
-			return err
+		if !intact {
+			if err := t.copy(ctx, from, to); err != nil {
+				return err
+			}
 		}
 		counters.Add(Group, "FILES_COPIED", 1)
 		counters.Add(Group, "BYTES_EXPECTED", from.Size())
@@ -162,7 +168,11 @@ func (t *transfer) copy(ctx context.Context, from *snapshot.File, to storage.Pat
 		}
 		mode = cmp.Or(info.Mode.Perm(), 0o666)
 	}
-	out, err := to.Create(ctx, mode)
+	draft := to
+	if t.again {
+		draft = draftOf(to)
+	}
+	out, err := draft.Create(ctx, mode)
 	if err != nil {
 		return err
 	}
@@ -171,7 +181,10 @@ func (t *transfer) copy(ctx context.Context, from *snapshot.File, to storage.Pat
 	if err != nil {
 		return err
 	}
-	if err := out.Commit(); err != nil {
+	if err = out.Commit(); err == nil && draft != to {
+		err = draft.Rename(ctx, to)
+	}
+	if err != nil && (!t.again || !errors.Is(err, fs.ErrExist)) { // another attempt may have been faster
 		return err
 	}
 	if !t.SkipChecksums {

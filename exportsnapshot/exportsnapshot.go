@@ -69,7 +69,7 @@ func Run(ctx context.Context, options Options) (mapreduce.Report, error) {
 			return mapreduce.Report{}, err
 		}
 	}
-	report, err := mapreduce.Run(ctx, files, &publisher{Options: &options, source: source}, options.Settings)
+	report, err := mapreduce.Run(ctx, files, &publisher{Options: &options, source: source, copier: files}, options.Settings)
 	if err != nil {
 		return report, err
 	}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hbmr/hbmr/internal/snapshot"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/storage"
 )
@@ -28,6 +29,7 @@ const (
 type publisher struct {
 	*Options
 	source *snapshot.Snapshot
+	copier *copier
 }
 
 func (o *Options) finished(name string) storage.Path { return snapshot.Folder(o.To).Join(name) }
@@ -44,13 +46,14 @@ func exists(ctx context.Context, folder storage.Path) (bool, error) {
 
 // CheckTarget refuses a Target that is taken, unless Overwrite is set.
 func (o *Options) CheckTarget(ctx context.Context) error {
-	if o.Overwrite {
-		return nil
+	hold, holder, err := journal.Held[stagedHold](ctx, o.holdName())
+	if err != nil || o.Overwrite || holder == journal.ThisJob && hold.Publishing {
+		return err
 	}
 	if found, err := exists(ctx, o.finished(o.Target)); found || err != nil {
 		return cmp.Or(err, o.taken())
 	}
-	if found, err := exists(ctx, o.staged(o.Target)); found || err != nil {
+	if found, err := exists(ctx, o.staged(o.Target)); found && hold.Name != o.Target || err != nil {
 		return cmp.Or(err, fmt.Errorf("%s belongs to an export that is running or was killed; if none is running, pass --overwrite", o.staged(o.Target)))
 	}
 	return nil
@@ -64,11 +67,30 @@ func (p *publisher) Check(ctx context.Context, _ mapreduce.Traits) (mapreduce.Ne
 	return mapreduce.Needs{}, p.CheckTarget(ctx)
 }
 
-// Prepare stages the manifest first, which keeps a master at the target from
+// Prepare stages the manifest before the files, which keeps a master at the target from
 // cleaning the HFiles out of its archive as they arrive.
 func (p *publisher) Prepare(ctx context.Context, _ mapreduce.Traits) error {
-	if err := p.write(ctx, p.staged(p.Target), p.Target); err != nil {
+	hold, holder, err := journal.Held[stagedHold](ctx, p.holdName())
+	if err = cmp.Or(err, p.notePresent(ctx)); err != nil || journal.InWorker(ctx) || journal.Has(ctx, publishedName) {
+		p.copier.again = true
 		return err
+	}
+	switch p.copier.again = holder != journal.Nobody; holder {
+	case journal.ThisJob:
+		// A publishing that was cut short is done again, over what it has left.
+		p.Overwrite = p.Overwrite || hold.Publishing
+		if staged, err := exists(ctx, p.staged(p.Target)); staged && !hold.Publishing || err != nil {
+			return err
+		}
+	case journal.AbandonedJob:
+		if err := p.unstage(ctx, hold.Name); err != nil {
+			return err
+		}
+		fallthrough
+	default:
+		if err := journal.Hold(ctx, p.holdName(), stagedHold{Name: p.Target}); err != nil {
+			return err
+		}
 	}
 	for _, link := range p.source.MOBLinks {
 		if err := p.writeFile(ctx, p.To.Join(link), nil); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -84,7 +106,7 @@ func (p *publisher) Prepare(ctx context.Context, _ mapreduce.Traits) error {
 			made[folder] = true
 		}
 	}
-	return nil
+	return p.write(ctx, p.staged(p.Target), p.Target)
 }
 
 func (p *publisher) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {
@@ -92,22 +114,40 @@ func (p *publisher) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.W
 }
 
 func (p *publisher) Commit(ctx context.Context, _ []mapreduce.Receipt) error {
+	err := journal.Once(ctx, publishedName, func() error { return p.commit(ctx) })
+	if err == nil {
+		journal.Finally(ctx, func() { journal.Release(ctx, p.holdName()) })
+	}
+	return err
+}
+
+func (p *publisher) commit(ctx context.Context) error {
 	if err := p.checkFiles(ctx); err != nil {
 		return err
 	}
+	if p.copier.again {
+		if err := p.removeDrafts(ctx); err != nil {
+			return err
+		}
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), publishTimeout)
 	defer cancel()
-	switch found, err := exists(ctx, p.finished(p.Target)); {
-	case err != nil:
+	found, err := exists(ctx, p.finished(p.Target))
+	if err != nil || found && !p.Overwrite {
+		return cmp.Or(err, p.taken())
+	}
+	if err := journal.Hold(ctx, p.holdName(), stagedHold{Name: p.Target, Publishing: true}); err != nil {
 		return err
-	case !found:
-		return p.publish(ctx, p.Target)
-	case !p.Overwrite:
-		return p.taken()
+	}
+	spare := p.Target + spareSuffix
+	if !found {
+		if err := p.publish(ctx, p.Target); err != nil || !p.copier.again {
+			return err
+		}
+		return remove(ctx, p.finished(spare))
 	}
 
 	// No store swaps two folders in one step, so a whole spare covers the gap.
-	spare := p.Target + spareSuffix
 	if err := p.write(ctx, p.staged(spare), spare); err != nil {
 		return err
 	}
@@ -121,7 +161,12 @@ func (p *publisher) Commit(ctx context.Context, _ []mapreduce.Receipt) error {
 }
 
 func (p *publisher) Discard(ctx context.Context) error {
-	return errors.Join(remove(ctx, p.staged(p.Target)), remove(ctx, p.staged(p.Target+spareSuffix)))
+	defer journal.Release(ctx, p.holdName())
+	return p.unstage(ctx, p.Target)
+}
+
+func (p *publisher) unstage(ctx context.Context, name string) error {
+	return errors.Join(remove(ctx, p.staged(name)), remove(ctx, p.staged(name+spareSuffix)))
 }
 
 // checkFiles looks once more for every file, since a cleaner may have been at work.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -51,12 +52,17 @@ func (o *output) Check(ctx context.Context, traits mapreduce.Traits) (mapreduce.
 	return mapreduce.Needs{}, o.folder.Check(ctx)
 }
 
-func (o *output) Prepare(ctx context.Context, _ mapreduce.Traits) error { return o.folder.Prepare(ctx) }
+func (o *output) Prepare(ctx context.Context, _ mapreduce.Traits) error {
+	o.folder.Owns = func(name string) bool {
+		return name == hashfolder.ManifestName || name == hashfolder.PartitionsName || strings.HasPrefix(name, hashfolder.HashesName+"/")
+	}
+	return o.folder.Prepare(ctx)
+}
 
 func (o *output) Discard(ctx context.Context) error { return o.folder.Discard(ctx) }
 
 func (o *output) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {
-	name := fmt.Sprintf("%s/%05d", piecesName, task.Index)
+	name := piecesName + "/" + task.Name()
 	file, err := o.folder.Create(ctx, name)
 	if err != nil {
 		return nil, err
@@ -129,13 +135,13 @@ func (o *output) copyPiece(ctx context.Context, to *hashfolder.Writer, receipt m
 	if err := json.Unmarshal(receipt.Output, &p); err != nil {
 		return err
 	}
-	path, copied := o.folder.Path.Join(p.Name), int64(0)
-	err := hashfolder.ReadData(ctx, path, 0, func(row []byte, digest hashfolder.Digest) (bool, error) {
+	file, copied := o.folder.Path.Join(p.Name), int64(0)
+	err := hashfolder.ReadData(ctx, file, 0, func(row []byte, digest hashfolder.Digest) (bool, error) {
 		copied++
 		return true, to.Add(row, digest)
 	})
 	if err == nil && copied != p.Batches {
-		return fmt.Errorf("%s holds %d hashes, not the %d that were written; run again", path, copied, p.Batches)
+		return fmt.Errorf("%s holds %d hashes, not the %d that were written; run again", file, copied, p.Batches)
 	}
 	return err
 }

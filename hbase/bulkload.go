@@ -43,7 +43,7 @@ type StagedFile struct{ Family, Name string }
 
 // PrepareBulkLoad has a server make a staging folder.
 func (c *Client) PrepareBulkLoad(ctx context.Context, table schema.TableName) (*BulkLoad, error) {
-	b := &BulkLoad{client: c, table: table, budget: retry{client: c}}
+	b := c.RejoinBulkLoad(table, "")
 	var reply pb2.PrepareBulkLoadResponse
 	err := b.callAnyRegion(ctx, "PrepareBulkLoad", &reply, func(region *pb.RegionSpecifier) proto.Message {
 		return &pb2.PrepareBulkLoadRequest{Table: descriptor.NameProto(table), Region: region}
@@ -53,6 +53,11 @@ func (c *Client) PrepareBulkLoad(ctx context.Context, table schema.TableName) (*
 	}
 	b.folder = reply.GetStagingFolder()
 	return b, nil
+}
+
+// RejoinBulkLoad returns the load that has a staging folder already.
+func (c *Client) RejoinBulkLoad(table schema.TableName, folder string) *BulkLoad {
+	return &BulkLoad{client: c, table: table, folder: folder, budget: retry{client: c}}
 }
 
 // Folder returns the staging folder's URL as the servers know it:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/sink"
 	"github.com/hbmr/hbmr/source"
@@ -61,7 +62,13 @@ type Report struct {
 // they are all there is. It writes nothing before it has read all input. Of
 // cells with equal keys, that of the last line wins.
 func Run(ctx context.Context, options Options) (Report, error) {
-	if options.Rejects != "" {
+	if options.Settings.DryRun {
+		ctx = journal.Without(ctx)
+	}
+	if err := removeEarlierRejects(ctx); err != nil {
+		return Report{}, err
+	}
+	if options.Rejects != "" && !journal.InWorker(ctx) {
 		if err := checkRejectsPath(options.Rejects); err != nil {
 			return Report{}, err
 		}
@@ -92,8 +99,10 @@ func Run(ctx context.Context, options Options) (Report, error) {
 	}
 	if err != nil {
 		j.rejects.remove()
+		journal.Release(ctx, rejectsHold)
 		return Report{}, err
 	}
+	journal.Finally(ctx, func() { journal.Release(ctx, rejectsHold) })
 	j.report.Counters.Add(Group, BadLines, j.report.BadLines)
 	return j.report, nil
 }
@@ -118,6 +127,9 @@ func (j *job) rehearse(ctx context.Context, table mapreduce.Sink) (err error) {
 
 // settle deals with the bad lines, once all input has been read.
 func (j *job) settle(ctx context.Context) (err error) {
+	if journal.InWorker(ctx) {
+		return nil
+	}
 	if j.report.GoodLines, j.report.BadLines = j.text.Lines(); j.report.GoodLines+j.report.BadLines == 0 {
 		j.Settings.Logger().Warn("the input has no lines of data")
 	}
@@ -129,7 +141,7 @@ func (j *job) settle(ctx context.Context) (err error) {
 		}
 	}()
 	saves, logged := j.Rejects != "" || !j.Settings.DryRun, 0
-	for line, err := range j.text.BadLines() {
+	for line, err := range j.text.BadLines(ctx) {
 		if err = errors.Join(err, context.Cause(ctx)); err != nil {
 			return err
 		}
@@ -147,7 +159,7 @@ func (j *job) settle(ctx context.Context) (err error) {
 			break
 		}
 		if saves {
-			if err := j.rejects.add(line); err != nil {
+			if err := j.rejects.add(ctx, line); err != nil {
 				return rejectsError(err)
 			}
 		}

@@ -3,13 +3,16 @@ package importtsv
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/source"
 )
 
@@ -28,6 +31,26 @@ type rejectsWriter struct {
 	files   map[rejectsKind]*rejectsFile
 	reasons *rejectsFile
 	created []*rejectsFile
+	// held are the names that the journal has.
+	held []string
+}
+
+// rejectsHold names, in the journal, the files of a run that has yet to succeed.
+const rejectsHold = "files of bad lines"
+
+// removeEarlierRejects removes those of a run that was killed. This one writes them again.
+func removeEarlierRejects(ctx context.Context) error {
+	names, holder, err := journal.Held[[]string](ctx, rejectsHold)
+	if err != nil || holder == journal.Nobody || journal.InWorker(ctx) {
+		return err
+	}
+	for _, name := range names {
+		if err := os.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	journal.Release(ctx, rejectsHold)
+	return nil
 }
 
 type rejectsKind struct {
@@ -73,12 +96,12 @@ func checkRejectsPath(path string) error {
 	return nil
 }
 
-func (w *rejectsWriter) add(line source.BadLine) error {
+func (w *rejectsWriter) add(ctx context.Context, line source.BadLine) error {
 	kind := rejectsKind{line.Head, line.Quotes}
 	file := w.files[kind]
 	if file == nil {
 		var err error
-		if file, err = w.createFor(kind); err != nil {
+		if file, err = w.createFor(ctx, kind); err != nil {
 			return err
 		}
 	}
@@ -89,18 +112,18 @@ func (w *rejectsWriter) add(line source.BadLine) error {
 	return err
 }
 
-func (w *rejectsWriter) createFor(kind rejectsKind) (*rejectsFile, error) {
-	file, err := w.create(w.nameFor(kind))
+func (w *rejectsWriter) createFor(ctx context.Context, kind rejectsKind) (*rejectsFile, error) {
+	file, err := w.create(ctx, w.nameFor(kind))
 	if err != nil && w.guessed && w.files == nil {
 		w.path = filepath.Join(cmp.Or(w.fallback, os.TempDir()), filepath.Base(w.path))
-		file, err = w.create(w.nameFor(kind))
+		file, err = w.create(ctx, w.nameFor(kind))
 	}
 	if err != nil {
 		return nil, err
 	}
 	if w.files == nil {
 		w.files = map[rejectsKind]*rejectsFile{}
-		if w.reasons, err = w.create(file.file.Name() + reasonsSuffix); err != nil {
+		if w.reasons, err = w.create(ctx, file.file.Name()+reasonsSuffix); err != nil {
 			return nil, err
 		}
 	}
@@ -124,7 +147,16 @@ func (w *rejectsWriter) nameFor(kind rejectsKind) string {
 	return name + extension
 }
 
-func (w *rejectsWriter) create(name string) (*rejectsFile, error) {
+func (w *rejectsWriter) create(ctx context.Context, name string) (*rejectsFile, error) {
+	if _, err := os.Lstat(name); errors.Is(err, fs.ErrNotExist) {
+		absolute, err := filepath.Abs(name)
+		if w.held = append(w.held, absolute); err == nil {
+			err = journal.Hold(ctx, rejectsHold, w.held)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err

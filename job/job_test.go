@@ -23,9 +23,11 @@ import (
 
 func TestMain(m *testing.M) {
 	// No test may find the machine's own cluster.
-	if err := errors.Join(os.Setenv("HBASE_CONF_DIR", ""), os.Setenv("HADOOP_CONF_DIR", "")); err != nil {
+	state, err := os.MkdirTemp("", "hbmr-state-")
+	if err := errors.Join(err, os.Setenv("XDG_STATE_HOME", state), os.Setenv("HBASE_CONF_DIR", ""), os.Setenv("HADOOP_CONF_DIR", "")); err != nil {
 		panic(err)
 	}
+	defer os.RemoveAll(state)
 	m.Run()
 }
 

@@ -58,6 +58,7 @@ func (m *mappers) Plan(ctx context.Context, settings mapreduce.Settings) (mapred
 			split.Keys = underPrefix(m.prefix(i), split.Keys)
 			all.Splits = append(all.Splits, split)
 		}
+		all.Fingerprint += plan.Digest()
 		all.Workers, all.Traits.Once = max(all.Workers, plan.Workers), all.Traits.Once || plan.Traits.Once
 	}
 	if m.run.Reduce == nil || settings.DryRun {

@@ -71,6 +71,9 @@ func (r reducers) Plan(ctx context.Context, settings mapreduce.Settings) (mapred
 var errAbandoned = errors.New("the reducer has stopped")
 
 func (r reducers) Read(ctx context.Context, engine *mapreduce.Task, emit cell.Emit) error {
+	if r.run.Partition.kind != evenRanges { // the user has chosen what one task reduces
+		engine.KeepWhole()
+	}
 	t := r.run.newTask(ctx, engine, emit)
 	// The sort pushes and a reducer pulls, so they take turns, a batch at a time.
 	next, stop := iter.Pull(func(yield func(cell.Block) bool) {

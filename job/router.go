@@ -26,10 +26,11 @@ type router struct {
 func (r *router) Check(ctx context.Context, _ mapreduce.Traits) (mapreduce.Needs, error) {
 	all := mapreduce.Needs{Sorted: true}
 	if r.tree != nil {
-		if err := (&sink.Folder{Path: *r.tree}).Check(ctx); err != nil {
+		if err := sink.CheckTree(ctx, *r.tree); err != nil {
 			return all, err
 		}
 	}
+	var confirms []func(context.Context) error
 	for i, output := range r.outputs {
 		needs, err := output.sink.Check(ctx, output.traits)
 		if err != nil {
@@ -41,8 +42,19 @@ func (r *router) Check(ctx context.Context, _ mapreduce.Traits) (mapreduce.Needs
 		for _, border := range needs.Borders {
 			all.Borders = append(all.Borders, append(appendPart(nil, i), border...))
 		}
+		if all.ShortestPiece = max(all.ShortestPiece, needs.ShortestPiece); needs.Confirm != nil {
+			confirms = append(confirms, needs.Confirm)
+		}
 		all.Paced = all.Paced || needs.Paced
 		all.Workers, all.MaxPieces = max(all.Workers, needs.Workers), cmp.Or(all.MaxPieces, needs.MaxPieces)
+	}
+	if confirms != nil {
+		all.Confirm = func(ctx context.Context) (err error) {
+			for _, confirm := range confirms {
+				err = errors.Join(err, confirm(ctx))
+			}
+			return err
+		}
 	}
 	return all, nil
 }

@@ -20,11 +20,11 @@ const (
 // shuffler turns one task's pairs into cells that sort by partition, by key and
 // then by their place in the input:
 //
-//	row: uint16 partition, key    qualifier: uint32 split    timestamp: falls with each pair
+//	row: uint16 partition, key    qualifier: uint32 split, and piece if any    timestamp: falls with each pair
 type shuffler struct {
 	task    *Task
 	batcher cell.Batcher
-	split   [4]byte
+	split   []byte
 	row     []byte
 	// emitted counts the pairs that came in, and sent those that went out.
 	emitted, sent int64
@@ -39,7 +39,9 @@ type pair struct{ key, value []byte }
 
 func newShuffler(t *Task, emit cell.Emit) *shuffler {
 	s := &shuffler{task: t, batcher: cell.Batcher{Emit: emit}, index: map[uint64]int32{}}
-	binary.BigEndian.PutUint32(s.split[:], uint32(t.Index()))
+	if s.split = binary.BigEndian.AppendUint32(nil, uint32(t.Index())); t.engine.Piece > 0 {
+		s.split = binary.BigEndian.AppendUint32(s.split, uint32(t.engine.Piece))
+	}
 	return s
 }
 
@@ -61,7 +63,7 @@ func (s *shuffler) add(pairs cell.Block) error {
 func (s *shuffler) send(key, value []byte) error {
 	s.row = append(appendPart(s.row[:0], s.task.run.Partition.of(key)), key...)
 	s.sent++
-	s.batcher.Cells = s.batcher.Cells.Append(&cell.Fields{Row: s.row, Qualifier: s.split[:], Timestamp: cell.Latest - s.sent, Type: cell.Put, Value: value})
+	s.batcher.Cells = s.batcher.Cells.Append(&cell.Fields{Row: s.row, Qualifier: s.split, Timestamp: cell.Latest - s.sent, Type: cell.Put, Value: value})
 	return s.batcher.EndRow()
 }
 

@@ -11,9 +11,15 @@ import (
 type Task struct {
 	// Index is the split's place in the plan, and Attempt counts from 0.
 	Index, Attempt int
-	Split          Split
-	Counters       Counters
+	// Piece is above 0 if Split is the rest of one that ran long.
+	Piece    int
+	Split    Split
+	Counters Counters
+	// Note is what the source has learnt from the split, for Plan.Collect.
+	Note []byte
 
+	process  string // tells apart the attempts of different processes
+	cutting  *cutting
 	progress *Progress
 	fraction float64
 	pacing   *pacing
@@ -73,5 +79,12 @@ func (s *stage) attempt(ctx context.Context, task *Task, open func(context.Conte
 		task.Counters.Add(Group, BytesRead, size)
 	}
 	task.SetProgress(1)
-	return Receipt{Split: task.Split, Counters: task.Counters, Output: output, Rows: order.rows()}, nil
+	read, rest := task.divide()
+	if rest != nil {
+		s.progress.add(-rest.weight(), 0, 0)
+	}
+	return Receipt{
+		Index: task.Index, Piece: task.Piece, Split: read, Rest: rest,
+		Counters: task.Counters, Output: output, Note: task.Note, Rows: order.rows(),
+	}, nil
 }

@@ -6,6 +6,9 @@ import "context"
 // that stores nothing embeds it.
 type NoOutput struct{}
 
+// storesNothing spares a short job the writing of its journal.
+func (NoOutput) storesNothing() {}
+
 // Check accepts any input.
 func (NoOutput) Check(context.Context, Traits) (Needs, error) { return Needs{}, nil }
 

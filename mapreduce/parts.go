@@ -9,6 +9,7 @@ package mapreduce
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/schema"
@@ -19,11 +20,17 @@ type Source interface {
 	// Plan divides the input. It changes nothing.
 	Plan(context.Context, Settings) (Plan, error)
 	// Read emits the task's split. It runs concurrently for different tasks.
+	// The split may be from an earlier process's plan, or a part of one, and only
+	// the task's counters, note and cells outlive this process.
 	Read(context.Context, *Task, cell.Emit) error
 }
 
 // Sink is a job's output. The engine calls Check, Prepare, Open for each
-// attempt, and then Commit. If anything fails from Prepare on, it calls Discard.
+// attempt, and then Commit. If anything fails from Prepare on, it calls Discard,
+// unless the job can be resumed.
+//
+// A resumed run and each worker call Check and Prepare again, and Commit may be
+// repeated too. Package journal lets them find what an earlier call has made.
 type Sink interface {
 	// Check refuses input that the sink cannot hold. It changes nothing, so a
 	// dry run ends with it.
@@ -33,7 +40,7 @@ type Sink interface {
 	Prepare(context.Context, Traits) error
 	// Open starts an attempt's output. It runs concurrently for different tasks.
 	Open(context.Context, *Task) (Writer, error)
-	// Commit makes the output whole, given one receipt per split, in order.
+	// Commit makes the output whole, given receipts that cover the splits, in order.
 	Commit(context.Context, []Receipt) error
 	// Discard removes unfinished output where that is possible. Its context
 	// outlives the job's. Prepare may follow it, for a fresh start.
@@ -52,10 +59,16 @@ type Writer interface {
 
 // Receipt is the record of the one attempt at a split that counts.
 type Receipt struct {
-	Split    Split
-	Counters Counters
+	// Index is the split's place in the plan. One that ran long has a receipt for
+	// each Piece, in which Split is what was read and Rest what was left.
+	Index, Piece int
+	Split        Split
+	Rest         *Split
+	Counters     Counters
 	// Output is what the sink's Writer returned.
 	Output json.RawMessage
+	// Note is the task's.
+	Note []byte
 	// Rows spans the rows seen, when the engine had to check their order.
 	Rows *cell.Range
 }
@@ -117,4 +130,11 @@ type Needs struct {
 	Workers int
 	// Paced asks for Settings.Rate after a sort, even if the source kept to it before.
 	Paced bool
+	// ShortestPiece lets a split that has run so long end early, and go on with
+	// another Writer, so that a resume repeats less. 0 keeps splits whole, as a sink
+	// needs if its writers depend on where a split ends.
+	ShortestPiece time.Duration
+	// Confirm, if set, makes durable what finished writers have written. No receipt
+	// is saved before it. Commit must do as much.
+	Confirm func(context.Context) error
 }

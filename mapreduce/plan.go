@@ -3,6 +3,7 @@ package mapreduce
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +22,20 @@ type Plan struct {
 	// Paced says that the source applies Settings.Rate itself, through [Paced] or
 	// [Task.Pace]. Otherwise the engine applies it to what reaches the sink.
 	Paced bool
+	// Fingerprint, if set, differs for any other input with the same keys and
+	// files. A job is not resumed once it has changed.
+	Fingerprint string
+	// Collect, if set, gets the receipts of all splits, in order, once all have
+	// been read: in whichever process, and before the sink commits. Where there is
+	// a sort, that is also before the sink is prepared.
+	Collect func(context.Context, []Receipt) error
+}
+
+func (p *Plan) collect(ctx context.Context, receipts []Receipt) error {
+	if p.Collect == nil {
+		return nil
+	}
+	return p.Collect(ctx, receipts)
 }
 
 // Split is a unit of work that can be written down: a key range, or else byte
@@ -40,6 +55,8 @@ type FileRange struct {
 	URL        string
 	Start, End int64
 	FileSize   int64
+	// Modified is the file's time in milliseconds, or 0 if that says nothing.
+	Modified int64
 }
 
 // String names the split in messages.

@@ -17,6 +17,8 @@ type Status struct {
 	Stage, Stages int
 	// Fraction estimates how much of the stage is done.
 	Fraction float64
+	// Resumed is the part of that which earlier runs did.
+	Resumed float64
 	// Rows and Bytes have passed through the stage.
 	Rows, Bytes int64
 }
@@ -32,16 +34,13 @@ func (p *Progress) Status() Status {
 	return status
 }
 
-func (p *Progress) begin(stage, stages int, splits []Split) {
+func (p *Progress) begin(stage, stages int, done, total float64) {
 	if p == nil {
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.status, p.done, p.total = Status{Stage: stage, Stages: stages}, 0, 0
-	for _, split := range splits {
-		p.total += split.weight()
-	}
+	p.status, p.done, p.total = Status{Stage: stage, Stages: stages, Resumed: done / max(total, 1)}, done, total
 }
 
 func (p *Progress) add(weight float64, rows, bytes int64) {

@@ -163,7 +163,7 @@ func TestSplitsMustTile(t *testing.T) {
 		}
 	}
 	for second, tiles := range map[[2]int64]bool{{4, 9}: true, {5, 9}: false, {3, 9}: false, {4, 8}: false} {
-		plan := Plan{Splits: []Split{{Files: []FileRange{{"f", second[0], second[1], 9}}}, {Files: []FileRange{{"e", 0, 0, 0}, {"f", 0, 4, 9}}}}}
+		plan := Plan{Splits: []Split{{Files: []FileRange{{"f", second[0], second[1], 9, 0}}}, {Files: []FileRange{{"e", 0, 0, 0, 0}, {"f", 0, 4, 9, 0}}}}}
 		if err := plan.CheckTiling(); (err == nil) != tiles {
 			t.Errorf("%v: %v", second, err)
 		}

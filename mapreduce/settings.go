@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"log/slog"
 	"runtime"
+	"time"
 
 	"github.com/hbmr/hbmr/internal/extsort"
 )
@@ -23,8 +24,12 @@ type Settings struct {
 	Memory int64
 	// MapOutputCodec names the compression of a sort's spills; "" is Snappy.
 	MapOutputCodec string
-	// WorkDir holds a sort's spills; "" is the system's temporary folder.
+	// WorkDir holds the spills of a sort that no journal keeps; "" is the system's
+	// temporary folder.
 	WorkDir string
+	// Checkpoint is how often a job with a journal saves its progress, whatever that
+	// costs; 0 follows the job's length.
+	Checkpoint time.Duration
 	// Rate bounds what moves in a second. Around a sort it holds where a cluster
 	// is: see Plan.Paced and Needs.Paced.
 	Rate Rate
@@ -38,17 +43,17 @@ type Settings struct {
 
 // Check refuses a budget or a codec that no sort could use.
 func (s Settings) Check() error {
-	sorter, err := s.newSorter(1, false)
+	sorter, err := extsort.New(s.sortOptions(1, false))
 	if err != nil {
 		return err
 	}
 	return sorter.Close()
 }
 
-func (s Settings) newSorter(workers int, keepEqual bool) (*extsort.Sorter, error) {
-	return extsort.New(extsort.Options{
+func (s Settings) sortOptions(workers int, keepEqual bool) extsort.Options {
+	return extsort.Options{
 		Memory: cmp.Or(s.Memory, DefaultMemory), Codec: s.MapOutputCodec, Dir: s.WorkDir, Workers: workers, KeepEqual: keepEqual,
-	})
+	}
 }
 
 // Logger returns Log, or a logger that discards.

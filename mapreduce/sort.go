@@ -1,14 +1,13 @@
 package mapreduce
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"time"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/extsort"
+	"github.com/hbmr/hbmr/journal"
 )
 
 // A sort counts its work under these names in [Group].
@@ -21,73 +20,102 @@ const (
 	BytesSpilled = "BYTES_SPILLED"
 )
 
+// spillsName is the folder of a sort's runs, among its step's files.
+const spillsName = "spills"
+
+// sorted is all of a source's cells, ready to be read in order.
+type sorted interface {
+	Sample() extsort.Sample
+	// Read returns how many cells it has left out, up to the last batch that it emitted.
+	Read(context.Context, cell.Range, cell.Emit) (superseded int64, _ error)
+	// readers returns how many of the wanted reads can run at once.
+	readers(wanted int) int
+	counters() Counters
+	close(context.Context) error
+}
+
+// sortedPlan is the stage after a sort.
+type sortedPlan struct {
+	Splits      []Split
+	SplitPoints [][]byte
+}
+
 // sortAndDeliver runs two stages: the source into the sorter, and the sorter
 // into the sink. Nothing reaches the sink until all input has been read.
-func (j *job) sortAndDeliver(ctx context.Context) (_ []Receipt, err error) {
-	sorter, receipts, err := j.sort(ctx, j.workers(), false)
-	if err != nil {
-		return receipts, err
+func (j *job) sortAndDeliver(ctx context.Context, result *outcome) (err error) {
+	var cells sorted
+	if cells, result.Gathered, err = j.sort(ctx, j.workers(), false); err != nil {
+		return err
 	}
-	defer func() { err = errors.Join(err, sorter.Close()) }()
+	defer func() {
+		if err = errors.Join(err, cells.close(ctx)); err == nil {
+			j.removeSpills(ctx)
+		}
+	}()
+	result.Counters = cells.counters()
 
 	traits := j.plan.Traits
-	traits.Order = Sorted
-	second := j.sourceStage()
-	second.number, second.of, second.repeatable = 2, 2, true
+	plan, err := journal.Pin(ctx, sortedName+" "+planName, func() (plan sortedPlan, _ error) {
+		plan.Splits, plan.SplitPoints = planSorted(cells.Sample(), cell.Range{}, j.needs, traits.SplitPoints, cells.readers(cmp.Or(j.share.workers(), j.workers())))
+		return plan, nil
+	})
+	if err != nil {
+		return err
+	}
+	traits.Order, traits.SplitPoints, result.SplitPoints = Sorted, plan.SplitPoints, plan.SplitPoints
+	second := j.sourceStage(sortedName)
+	second.number, second.of, second.repeatable, second.splits = 2, 2, true, plan.Splits
 	if second.sourcePaces = false; j.plan.Paced && !j.needs.Paced {
 		second.rate = Rate{}
 	}
-	second.splits, traits.SplitPoints = planSorted(sorter.Sample(), cell.Range{}, j.needs, traits.SplitPoints, min(j.workers(), sorter.Workers()))
-	second.read = func(ctx context.Context, task *Task, emit cell.Emit) error {
-		return readSorted(ctx, sorter, task, emit)
+	second.read = func(ctx context.Context, task *Task, emit cell.Emit) error { return readSorted(ctx, cells, task, emit) }
+	if result.Delivered, err = j.deliver(ctx, second, traits); err == nil {
+		journal.Set(ctx, doneName, result)
 	}
-	delivered, err := j.deliver(ctx, second, traits)
-	return append(receipts, delivered...), err
+	return err
 }
 
-// sort runs the source into a sorter that has room for so many readers, and seals it.
-func (j *job) sort(ctx context.Context, readers int, keepEqual bool) (*extsort.Sorter, []Receipt, error) {
-	first := j.sourceStage()
+// removeSpills frees the disk for the job's next step, once no resume needs them.
+func (j *job) removeSpills(ctx context.Context) {
+	if files, found := journal.Files(ctx); found {
+		if _, err := files.Join(spillsName).Stat(ctx); err == nil && journal.Flush(ctx) == nil {
+			_ = files.Join(spillsName).RemoveAll(ctx) // otherwise they go with the journal
+		}
+	}
+}
+
+// sort runs the source into a sort that has room for so many readers.
+func (j *job) sort(ctx context.Context, readers int, keepEqual bool) (cells sorted, receipts []Receipt, err error) {
+	first := j.sourceStage(gatherName)
 	first.of, first.workers = 2, j.settings.Workers(j.plan.Workers)
 	if !j.plan.Paced {
 		first.rate = Rate{}
 	}
-	workers := max(first.workers, readers)
-	sorter, err := j.settings.newSorter(workers, keepEqual)
-	if err != nil {
-		return nil, nil, err
-	}
-	if sorter.Workers() < workers {
-		first.log.Info(fmt.Sprintf("--memory has room for %d of the %d workers", sorter.Workers(), workers))
-	}
-
-	first.open = func(ctx context.Context, task *Task) (Writer, error) {
-		writer, err := sorter.NewWriter(ctx, task.Index)
-		return sortWriter{writer}, err
-	}
-	var stats extsort.Stats
-	receipts, err := first.work(ctx)
-	if err == nil {
-		start := time.Now()
-		stats, err = sorter.Seal(ctx)
-		first.progress.spend(start, Times{Sort: 1})
+	if j.share != nil {
+		cells, receipts, err = j.sortShared(ctx, first, readers, keepEqual)
+	} else {
+		cells, receipts, err = j.sortLocally(ctx, first, readers, keepEqual)
 	}
 	if err != nil {
-		return nil, receipts, errors.Join(err, sorter.Close())
+		return nil, receipts, err
 	}
-	// Spills mix the cells of many splits, so they get a receipt of their own.
-	return sorter, append(receipts, Receipt{Counters: Counters{{Group, Spills}: stats.Spills, {Group, BytesSpilled}: stats.SpilledBytes}}), nil
+	if err := j.plan.collect(ctx, receipts); err != nil {
+		return nil, receipts, errors.Join(err, cells.close(ctx))
+	}
+	return cells, receipts, nil
 }
 
-func readSorted(ctx context.Context, sorter *extsort.Sorter, task *Task, emit cell.Emit) error {
+func readSorted(ctx context.Context, cells sorted, task *Task, emit cell.Emit) error {
 	var size int64
-	superseded, err := sorter.Read(ctx, task.Split.Keys, func(batch cell.Batch) error {
-		size += int64(len(batch.Cells))
-		task.SetProgress(min(float64(size)/task.Split.weight(), 1))
-		return emit(batch)
+	return task.ReadRows(emit, func(emit cell.Emit) error {
+		superseded, err := cells.Read(ctx, task.Split.Keys, func(batch cell.Batch) error {
+			size += int64(len(batch.Cells))
+			task.SetProgress(min(float64(size)/task.Split.weight(), 1))
+			return emit(batch)
+		})
+		task.Counters.Add(Group, CellsSuperseded, superseded)
+		return err
 	})
-	task.Counters.Add(Group, CellsSuperseded, superseded)
-	return err
 }
 
 // planSorted divides the sorted cells within all for a sink. It also returns the
@@ -125,13 +153,4 @@ func planSorted(sample extsort.Sample, all cell.Range, needs Needs, splitPoints 
 		}
 	}
 	return splits, splitPoints
-}
-
-type sortWriter struct{ *extsort.Writer }
-
-func (w sortWriter) Write(batch cell.Batch) error { return w.Add(batch.Cells) }
-
-func (w sortWriter) Finish() (json.RawMessage, error) {
-	w.Writer.Finish()
-	return nil, nil
 }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/mapreduce"
@@ -39,6 +40,10 @@ func Run(ctx context.Context, options Options) (Result, error) {
 
 // counter is a sink whose only output is counters.
 type counter struct{ mapreduce.NoOutput }
+
+func (counter) Check(context.Context, mapreduce.Traits) (mapreduce.Needs, error) {
+	return mapreduce.Needs{ShortestPiece: time.Second}, nil
+}
 
 func (counter) Open(_ context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {
 	return &tally{counters: task.Counters}, nil

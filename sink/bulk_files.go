@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -13,6 +14,7 @@ import (
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/hfile"
 	"github.com/hbmr/hbmr/internal/auth"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/storage"
 )
@@ -35,7 +37,7 @@ type HFile struct {
 	Family            string
 	FirstRow, LastRow []byte
 	Compression       hfile.Compression
-	// State is set by [Table.Load].
+	// State is set by [Table.Load], which passes over a file that is Loaded already.
 	State LoadState
 }
 
@@ -82,23 +84,27 @@ func (f *userFile) state() LoadState {
 // takes its families, compression and split points from the files.
 func (t Table) Load(ctx context.Context, files []HFile, options LoadOptions) error {
 	to := &target{Table: t, log: mapreduce.Settings{Log: options.Log}.Logger()}
+	var waiting []HFile
 	for i := range files {
-		files[i].State = NotLoaded
+		if files[i].State != Loaded {
+			files[i].State, waiting = NotLoaded, append(waiting, files[i])
+		}
 	}
-	if err := to.checkFiles(ctx, files); err != nil || options.DryRun {
+	if err := to.checkFiles(ctx, waiting); err != nil || options.DryRun {
 		return err
 	}
 	maxSize, err := to.maxFileSize()
 	if err != nil {
 		return err
 	}
-	if err := to.prepare(ctx, splitPointsOf(files)); err != nil {
+	if err := to.prepare(ctx, splitPointsOf(waiting)); err != nil {
 		return err
 	}
-	s, err := to.openStaging(ctx)
+	s, err := to.openStaging(ctx, waiting)
 	if err != nil {
 		return err
 	}
+	journal.Keep(ctx)
 	l := to.newLoader(s, maxSize)
 	l.throttle = mapreduce.NewThrottle(options.Rate)
 	if l.refuseCuts = options.RefuseCuts; options.Parallel > 0 {
@@ -152,13 +158,17 @@ func (l *loader) loadFiles(ctx context.Context, files []HFile, keep bool) error 
 	for i := range files {
 		file := &userFile{HFile: &files[i], movable: !keep && l.staging.mayMove(files[i].Path)}
 		file.pieces.Store(1)
-		origins[i] = file
+		if origins[i] = file; file.State == Loaded {
+			file.loaded.Store(1)
+		}
 		pieces[i] = &piece{storedFile: storedFile{Family: file.Family, FirstRow: file.FirstRow, LastRow: file.LastRow}, origin: file, original: true}
 	}
 	if slices.ContainsFunc(origins, func(f *userFile) bool { return f.movable }) {
-		l.announce()
+		l.announce(ctx)
 	}
-	err := l.load(ctx, slices.Clone(pieces))
+	err := l.load(ctx, slices.DeleteFunc(slices.Clone(pieces), func(p *piece) bool { return p.origin.State == Loaded }))
+	// A loaded file is on record before it is removed.
+	err = cmp.Or(err, journal.Flush(ctx))
 
 	ctx, cancel := lingering(ctx)
 	defer cancel()
@@ -201,7 +211,11 @@ func (s *staging) mayMove(file storage.Path) bool {
 
 // announce says where a killed run leaves the user's files. Under Kerberos it
 // keeps the secret end of that name, since others may read the log.
-func (l *loader) announce() {
+func (l *loader) announce(ctx context.Context) {
+	if journal.Saving(ctx) {
+		l.log.Info("files pass through a staging folder; if this run is killed, the same command on this machine takes them from there")
+		return
+	}
 	folder := l.staging.folder.String()
 	if secured, _ := auth.HBaseEnabled(l.Client.Config()); secured { // the client has checked the value
 		l.log.Info(fmt.Sprintf("files pass through %s*; if this run is killed, have HBase's own user find that folder, and load it too", folder[:strings.LastIndex(folder, "_")+1]))

@@ -15,6 +15,7 @@ import (
 	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/hfile"
 	"github.com/hbmr/hbmr/internal/wait"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/storage"
 )
@@ -191,8 +192,9 @@ func (l *loader) offer(ctx context.Context, region hbase.Region, pieces []*piece
 	defer cancel()
 	if failure = l.call(patient, region, files); failure == nil {
 		for _, p := range pieces {
-			l.markLoaded(p)
+			l.markLoaded(ctx, p)
 		}
+		l.log.Debug("loaded a region's files", "rows", region.Rows.String())
 		return nil, nil
 	}
 	if err := l.takeBack(ctx, pieces, !errors.Is(failure, hbase.ErrRefused)); err != nil {
@@ -201,11 +203,13 @@ func (l *loader) offer(ctx context.Context, region hbase.Region, pieces []*piece
 	return failure, nil
 }
 
-func (l *loader) markLoaded(p *piece) {
+func (l *loader) markLoaded(ctx context.Context, p *piece) {
 	p.loaded = true
 	l.loaded.Add(1)
-	if p.origin != nil {
-		p.origin.loaded.Add(1)
+	if p.origin == nil {
+		journal.Add(ctx, l.takenName(), stem(p.Name))
+	} else if p.origin.loaded.Add(1) == p.origin.pieces.Load() {
+		journal.Add(ctx, l.takenName(), p.origin.Path.String())
 	}
 }
 

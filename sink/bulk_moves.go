@@ -36,7 +36,7 @@ func relocate(ctx context.Context, from, to storage.Path) (moved bool, _ error) 
 
 // moveIn brings a user's file into the staging folder, or else a copy of it.
 func (l *loader) moveIn(ctx context.Context, p *piece) (err error) {
-	if p.Name, err = l.staging.newName(ctx, p.Family); err != nil {
+	if p.Name, err = l.staging.newName(ctx, p.Family, stemOf(p.origin.Path.String())); err != nil {
 		return err
 	}
 	moved, err := relocate(ctx, p.origin.Path, l.staging.path(p.storedFile))
@@ -92,7 +92,7 @@ func (l *loader) takeBack(ctx context.Context, pieces []*piece, unanswered bool)
 		err := l.withdraw(ctx, p)
 		switch {
 		case errors.Is(err, errTaken) && unanswered && !l.tracksFiles(p.Family):
-			l.markLoaded(p)
+			l.markLoaded(ctx, p)
 			continue
 		case errors.Is(err, errTaken):
 			err = fmt.Errorf("a server moved an HFile of family %q into the table's folder and did not confirm that it serves it; see its log", p.Family)
@@ -112,7 +112,7 @@ func (l *loader) takeBack(ctx context.Context, pieces []*piece, unanswered bool)
 func (l *loader) withdraw(ctx context.Context, p *piece) (err error) {
 	from := l.staging.path(p.storedFile)
 	if !p.original {
-		if p.Name, err = l.staging.newName(ctx, p.Family); err != nil {
+		if p.Name, err = l.staging.newName(ctx, p.Family, stem(p.Name)); err != nil {
 			return err
 		}
 	}

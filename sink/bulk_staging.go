@@ -13,6 +13,7 @@ import (
 
 	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/internal/snapshot"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/storage"
 )
 
@@ -30,18 +31,43 @@ type staging struct {
 	*hbase.BulkLoad
 	folder storage.Path
 	log    *slog.Logger
+	// hold names the folder in the journal.
+	hold string
 
 	mu       sync.Mutex
-	families map[string]bool // those that have their folder
+	families map[string]bool // those that may have a folder, and whether it is ready
 }
 
-// openStaging has the cluster make a staging folder, and finds it from here.
-func (t *target) openStaging(ctx context.Context) (*staging, error) {
+// openStaging has the cluster make a staging folder, which some of a user's files
+// may pass through.
+func (t *target) openStaging(ctx context.Context, files []HFile) (*staging, error) {
+	if err := t.Reclaim(ctx); err != nil {
+		return nil, err
+	}
 	load, err := t.Client.PrepareBulkLoad(ctx, t.Name)
 	if err != nil {
 		return nil, err
 	}
-	s := &staging{BulkLoad: load, log: t.log, families: map[string]bool{}}
+	s, err := t.findStaging(ctx, load)
+	if err == nil {
+		hold := stagingHold{Folder: load.Folder()}
+		for _, file := range files {
+			if s.mayMove(file.Path) {
+				hold.Movable = append(hold.Movable, movableFile{file.Path.String(), file.Family, file.Mode.Perm()})
+			}
+		}
+		err = journal.Hold(ctx, s.hold, hold)
+	}
+	if err != nil {
+		s.close(ctx)
+		return nil, err
+	}
+	return s, nil
+}
+
+// findStaging finds a load's folder from here. Its result can be closed even if it fails.
+func (t *target) findStaging(ctx context.Context, load *hbase.BulkLoad) (s *staging, err error) {
+	s = &staging{BulkLoad: load, log: t.log, hold: t.stagingName(), families: map[string]bool{}}
 	parent, name := path.Split(load.Folder())
 	serversRoot, parent := path.Split(parent[:max(len(parent)-1, 0)])
 	// A configured root may reach the same files by another name, or be another cluster's.
@@ -50,8 +76,7 @@ func (t *target) openStaging(ctx context.Context) (*staging, error) {
 			return s, nil
 		}
 	}
-	s.close(ctx)
-	return nil, fmt.Errorf("a bulk load needs the files of %s, which its servers have at %s: %w; "+
+	return s, fmt.Errorf("a bulk load needs the files of %s, which its servers have at %s: %w; "+
 		"give that cluster's site files with --conf or --peer.conf, or set hbase.rootdir to the URL that reaches them from here", t.Client, serversRoot, err)
 }
 
@@ -75,7 +100,7 @@ func (t *target) findInRoot(ctx context.Context, url string, elements ...string)
 // newName returns a free name in a family's folder. It is not one that a store
 // file can have, so that a server always renames the file, which is how it
 // gets its sequence id.
-func (s *staging) newName(ctx context.Context, family string) (string, error) {
+func (s *staging) newName(ctx context.Context, family, stem string) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if folder := s.folder.Join(family); !s.families[family] {
@@ -87,11 +112,11 @@ func (s *staging) newName(ctx context.Context, family string) (string, error) {
 		}
 		s.families[family] = true
 	}
-	return "hbmr" + rand.Text(), nil
+	return stem + rand.Text()[:8], nil
 }
 
 func (s *staging) create(ctx context.Context, family string) (string, *storage.Writer, error) {
-	name, err := s.newName(ctx, family)
+	name, err := s.newName(ctx, family, newStem())
 	if err != nil {
 		return "", nil, err
 	}
@@ -124,11 +149,11 @@ func (s *staging) close(ctx context.Context) {
 			errs = append(errs, s.folder.Join(family).RemoveAll(removing))
 		}
 		if errors.Join(errs...) == nil {
-			_ = s.folder.Remove(removing)
-			return
+			_, err = s.folder.Remove(removing), nil
 		}
 	}
 	if err != nil {
 		s.log.Warn("the staging folder is left behind: " + err.Error())
 	}
+	journal.Release(ctx, s.hold)
 }

@@ -156,7 +156,7 @@ func TestLoaderTellsTheTruthAfterAFault(t *testing.T) {
 			files := []HFile{{Info: info, Family: "a", FirstRow: []byte("row"), LastRow: []byte("row")}}
 
 			noError(t, to.checkFiles(t.Context(), files))
-			s, err := to.openStaging(t.Context())
+			s, err := to.openStaging(t.Context(), nil)
 			noError(t, err)
 			ctx, interrupt := context.WithCancel(t.Context())
 			defer interrupt()
@@ -192,7 +192,7 @@ func newScratchHome(t testing.TB, files *storage.Resolver) *hfileOutput {
 	path, err := files.Resolve(t.TempDir())
 	noError(t, err)
 	t.Cleanup(func() { noError(t, path.Dir().RemoveAll(context.WithoutCancel(t.Context()))) })
-	home := &hfileOutput{folder: Folder{Path: path}, created: map[storage.Path]bool{}}
+	home := &hfileOutput{folder: Folder{Path: path}}
 	noError(t, home.folder.Prepare(t.Context()))
 	return home
 }

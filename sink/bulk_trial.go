@@ -19,7 +19,7 @@ func (t Table) TryBulkLoad(ctx context.Context, log *slog.Logger) error {
 	if _, err := b.Check(ctx, mapreduce.Traits{Families: table.FamilyNames()}); err != nil {
 		return err
 	}
-	s, err := b.openStaging(ctx)
+	s, err := b.openStaging(ctx, nil)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/manifest"
@@ -14,6 +15,9 @@ import (
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/storage"
 )
+
+// shortestPart is how long a file is written before a checkpoint may end it.
+const shortestPart = 10 * time.Second
 
 // Export writes a folder with a file for each split, then a manifest, then _SUCCESS.
 type Export struct {
@@ -41,7 +45,7 @@ func NewExport(path storage.Path, format ExportFormat, allowed loss.Allowed, abo
 // Check refuses a folder that is taken, and input that the files would expose.
 func (e *Export) Check(ctx context.Context, traits mapreduce.Traits) (mapreduce.Needs, error) {
 	e.labels = traits.Labels
-	return mapreduce.Needs{Sorted: true}, cmp.Or(e.encoding.check(traits, e.allowed), e.folder.Check(ctx))
+	return mapreduce.Needs{Sorted: true, ShortestPiece: shortestPart}, cmp.Or(e.encoding.check(traits, e.allowed), e.folder.Check(ctx))
 }
 
 // Prepare makes the folder.
@@ -58,7 +62,7 @@ func (e *Export) Prepare(ctx context.Context, traits mapreduce.Traits) error {
 
 // Open starts a split's file.
 func (e *Export) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {
-	w := &partWriter{entry: manifest.File{Name: e.encoding.fileName(task.Index)}, export: e, counters: task.Counters}
+	w := &partWriter{entry: manifest.File{Name: e.encoding.fileName(task.Name())}, export: e, counters: task.Counters}
 	var err error
 	if w.file, err = e.folder.Create(ctx, w.entry.Name); err != nil {
 		return nil, err
@@ -72,6 +76,9 @@ func (e *Export) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writ
 
 // Commit writes the manifest, with the files in key order, and _SUCCESS.
 func (e *Export) Commit(ctx context.Context, receipts []mapreduce.Receipt) error {
+	if e.folder.Finished() {
+		return e.folder.Commit(ctx)
+	}
 	receipts = slices.SortedStableFunc(slices.Values(receipts), func(a, b mapreduce.Receipt) int {
 		return bytes.Compare(a.Split.Keys.Start, b.Split.Keys.Start)
 	})
@@ -83,6 +90,13 @@ func (e *Export) Commit(ctx context.Context, receipts []mapreduce.Receipt) error
 		}
 		e.manifest.Files[i] = part.File
 		e.manifest.Add(part.Protection)
+	}
+	names := make([]string, len(receipts))
+	for i, file := range e.manifest.Files {
+		names[i] = file.Name
+	}
+	if err := e.folder.Keep(ctx, names); err != nil {
+		return err
 	}
 	encoded, err := e.manifest.Encode()
 	if err != nil {

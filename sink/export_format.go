@@ -133,8 +133,8 @@ func (e exportEncoding) exported(table *schema.Table) *schema.Table {
 func (e exportEncoding) isText() bool { return e.format == manifest.JSONL || e.format.Delimited() }
 
 // fileName names a split's file. SequenceFiles are named as by Java's Export.
-func (e exportEncoding) fileName(index int) string {
-	name := fmt.Sprintf("part-m-%05d", index)
+func (e exportEncoding) fileName(task string) string {
+	name := "part-m-" + task
 	if e.format != manifest.Seq {
 		name += "." + string(e.format)
 	}

@@ -12,8 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/storage"
 )
 
@@ -30,16 +29,25 @@ type Folder struct {
 	Path storage.Path
 	// Mode is given to the folders that the run makes, less the umask; 0 is 0o777.
 	Mode fs.FileMode
+	// Owns, if set, recognises the sink's files among what an earlier process has
+	// left. Those named part-* or _*, and HFiles, are recognised in any case.
+	Owns func(name string) bool
 
 	made  bool   // the folder did not exist before
 	claim string // the content of this run's claim, from when it may exist
 
 	mu    sync.Mutex
 	names map[string]bool // files and sub-folders that the run may have created
+	// inherited says that names has yet to take in the files of earlier processes.
+	inherited bool
 }
 
-// Check refuses a path that is taken. An empty folder is free.
+// Check refuses a path that is taken. An empty folder is free, and so is one that
+// the job in ctx has left unfinished.
 func (f *Folder) Check(ctx context.Context) error {
+	if _, holder, err := f.earlierHold(ctx); err != nil || holder != journal.Nobody {
+		return err
+	}
 	_, err := f.checkEmpty(ctx, false)
 	return err
 }
@@ -88,18 +96,27 @@ func (takenError) Unwrap() error { return fs.ErrExist }
 
 // Prepare makes the folder and claims it. Of several runs, at most one succeeds.
 func (f *Folder) Prepare(ctx context.Context) error {
+	if ready, err := f.takeOver(ctx); ready || err != nil {
+		return err
+	} else if journal.InWorker(ctx) {
+		return fmt.Errorf("%s is not the plan's output; give a path that is the same for every worker", f.Path)
+	}
 	exists, err := f.checkEmpty(ctx, false)
 	if err != nil {
 		return err
 	}
 	f.made, f.names = !exists, map[string]bool{}
+	claim := "hbmr run " + rand.Text() + " is writing this folder.\n"
+	if err := journal.Hold(ctx, f.holdName(), folderHold{Claim: claim, Made: f.made}); err != nil {
+		return err
+	}
 	if err := f.Path.Dir().MkdirAll(ctx, 0o777); err != nil {
 		return err
 	}
 	if err := f.Path.MkdirAll(ctx, cmp.Or(f.Mode, 0o777)); err != nil {
 		return err
 	}
-	f.claim = "hbmr run " + rand.Text() + " is writing this folder.\n"
+	f.claim = claim
 	if err := f.Path.Join(claimName).WriteFile(ctx, []byte(f.claim), 0o666); errors.Is(err, fs.ErrExist) {
 		f.made, f.claim = false, ""
 		return takenError{f.Path, claimedReason}
@@ -107,7 +124,9 @@ func (f *Folder) Prepare(ctx context.Context) error {
 		return err
 	}
 	// Another run may have come and gone since the first look.
-	_, err = f.checkEmpty(ctx, true)
+	if _, err = f.checkEmpty(ctx, true); err == nil {
+		journal.Set(ctx, f.claimedName(), true)
+	}
 	return err
 }
 
@@ -119,6 +138,9 @@ func (f *Folder) Create(ctx context.Context, name string) (*storage.Writer, erro
 		return nil, fmt.Errorf("%q is not a name inside %s", name, f.Path)
 	}
 	if err := f.checkClaim(ctx); err != nil {
+		return nil, err
+	}
+	if err := f.inherit(ctx); err != nil {
 		return nil, err
 	}
 	file := f.Path.Join(name)
@@ -149,8 +171,18 @@ func (f *Folder) Create(ctx context.Context, name string) (*storage.Writer, erro
 
 // Commit marks the folder as finished with an empty _SUCCESS. It is safe to repeat.
 func (f *Folder) Commit(ctx context.Context) error {
-	if f.claim == "" && f.names[successName] {
-		return nil
+	if !f.Finished() {
+		if err := f.finish(ctx); err != nil {
+			return err
+		}
+	}
+	journal.Finally(ctx, func() { journal.Release(ctx, f.holdName()) })
+	return nil
+}
+
+func (f *Folder) finish(ctx context.Context) error {
+	if err := journal.Hold(ctx, f.holdName(), folderHold{Claim: f.claim, Made: f.made, Whole: true}); err != nil {
+		return err
 	}
 	writer, err := f.Create(ctx, successName)
 	if err != nil {
@@ -167,16 +199,16 @@ func (f *Folder) Commit(ctx context.Context) error {
 }
 
 func (f *Folder) checkClaim(ctx context.Context) error {
-	held, err := f.holdsClaim(ctx)
+	held, err := f.hasClaim(ctx, f.claim)
 	if err == nil && !held {
 		return fmt.Errorf("the output %s was removed or taken over during the run; run again", f.Path)
 	}
 	return err
 }
 
-// holdsClaim reports whether the folder is still this run's. Somebody may have
+// hasClaim reports whether the folder is still a run's. Somebody may have
 // removed it, and another run may have made it again.
-func (f *Folder) holdsClaim(ctx context.Context) (bool, error) {
+func (f *Folder) hasClaim(ctx context.Context, claim string) (bool, error) {
 	file, err := f.Path.Join(claimName).Open(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
@@ -184,37 +216,39 @@ func (f *Folder) holdsClaim(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	defer file.Close()
-	if file.Size() != int64(len(f.claim)) {
+	if file.Size() != int64(len(claim)) {
 		return false, nil
 	}
 	content := make([]byte, file.Size())
 	_, err = file.ReadAt(content, 0)
-	return string(content) == f.claim, err
+	return string(content) == claim, err
 }
 
 // Discard removes what this run created, and the folder if the run made it and
 // nothing else is in it. Prepare may follow.
 func (f *Folder) Discard(ctx context.Context) error {
 	if f.claim != "" {
-		if held, err := f.holdsClaim(ctx); err != nil {
+		if held, err := f.hasClaim(ctx, f.claim); err != nil {
 			return err
 		} else if !held {
 			f.claim, f.names = "", nil // files of those names are another run's
+		} else if err := f.inherit(ctx); err != nil {
+			return err
 		}
 	}
 	if err := f.removeOwn(ctx); err != nil {
 		return err
 	}
 	made := f.made
-	f.made, f.claim, f.names = false, "", nil
-	if made && f.Check(ctx) == nil {
+	f.made, f.claim, f.names, f.inherited = false, "", nil, false
+	journal.Set(ctx, f.claimedName(), false)
+	if journal.Release(ctx, f.holdName()); made && f.Check(ctx) == nil {
 		return f.Path.Remove(ctx)
 	}
 	return nil
 }
 
-// removeOwn removes _SUCCESS first, children before parents, and the claim
-// last. It works side by side, since the time for cleaning up is short.
+// removeOwn removes _SUCCESS first, children before parents, and the claim last.
 func (f *Folder) removeOwn(ctx context.Context) error {
 	var rounds [][]string // the last goes first
 	for name := range f.names {
@@ -228,12 +262,7 @@ func (f *Folder) removeOwn(ctx context.Context) error {
 		rounds = append(rounds, []string{successName})
 	}
 	for _, names := range slices.Backward(rounds) {
-		var group errgroup.Group
-		group.SetLimit(16)
-		for _, name := range names {
-			group.Go(func() error { return f.Path.Join(name).Remove(ctx) })
-		}
-		if err := group.Wait(); err != nil {
+		if err := f.remove(ctx, names); err != nil {
 			return err
 		}
 	}

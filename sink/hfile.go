@@ -11,6 +11,7 @@ import (
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/hfile"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/mapreduce"
 )
 
@@ -30,7 +31,10 @@ func (h *hfiles) Check(ctx context.Context, input mapreduce.Traits) (needs mapre
 	if err := h.checkEncryption(); err != nil {
 		return needs, err
 	}
-	h.now, h.options = time.Now(), map[string]hfile.Options{}
+	if h.now, err = journal.Pin(ctx, "time of the HFiles", func() (time.Time, error) { return time.Now(), nil }); err != nil {
+		return needs, err
+	}
+	h.options = map[string]hfile.Options{}
 	for _, family := range h.receivingFamilies() {
 		if h.options[family.Name], err = h.hfileOptions(family.Name, h.now); err != nil {
 			return needs, err
@@ -43,8 +47,11 @@ func (h *hfiles) Check(ctx context.Context, input mapreduce.Traits) (needs mapre
 		h.borders = h.regions.Borders()
 	}
 	h.maxSize, err = h.maxFileSize()
-	// The spare workers use the processors while others wait for a file to close.
-	return mapreduce.Needs{Sorted: true, Borders: h.borders, MaxPieces: handful, Workers: runtime.GOMAXPROCS(0) + 2, Paced: true}, err
+	return mapreduce.Needs{
+		Sorted: true, Borders: h.borders, MaxPieces: handful, Paced: true,
+		Workers:       runtime.GOMAXPROCS(0) + 2, // the spare ones use the processors while others wait for a file to close
+		ShortestPiece: time.Minute,               // each piece is one more file in its region
+	}, err
 }
 
 func (h *hfiles) Prepare(ctx context.Context, input mapreduce.Traits) error {

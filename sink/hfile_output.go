@@ -5,10 +5,8 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"fmt"
-	"sync"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/storage"
 )
@@ -17,9 +15,6 @@ import (
 type hfileOutput struct {
 	hfiles
 	folder Folder
-
-	mu      sync.Mutex
-	created map[storage.Path]bool
 }
 
 func (o *hfileOutput) Check(ctx context.Context, input mapreduce.Traits) (mapreduce.Needs, error) {
@@ -30,7 +25,7 @@ func (o *hfileOutput) Check(ctx context.Context, input mapreduce.Traits) (mapred
 }
 
 func (o *hfileOutput) Prepare(ctx context.Context, input mapreduce.Traits) error {
-	o.home, o.created = o, map[storage.Path]bool{}
+	o.home = o
 	if err := o.folder.Prepare(ctx); err != nil {
 		return err
 	}
@@ -39,19 +34,22 @@ func (o *hfileOutput) Prepare(ctx context.Context, input mapreduce.Traits) error
 
 // Commit first removes the files of failed attempts, and those that were joined.
 func (o *hfileOutput) Commit(ctx context.Context, receipts []mapreduce.Receipt) error {
-	files, err := o.collect(ctx, receipts)
+	if o.folder.Finished() {
+		return o.folder.Commit(ctx)
+	}
+	// The joined files are recorded before their parts are removed.
+	files, err := journal.Pin(ctx, "files in "+o.folder.Path.String(), func() ([]storedFile, error) { return o.collect(ctx, receipts) })
 	if err != nil {
 		return err
 	}
-	for _, file := range files {
-		delete(o.created, o.path(file))
+	if err := journal.Flush(ctx); err != nil {
+		return err
 	}
-	var group errgroup.Group
-	group.SetLimit(fileCalls)
-	for spare := range o.created {
-		group.Go(func() error { return spare.Remove(ctx) })
+	names := make([]string, len(files))
+	for i, file := range files {
+		names[i] = file.Family + "/" + file.Name
 	}
-	if err := group.Wait(); err != nil {
+	if err := o.folder.Keep(ctx, names); err != nil {
 		return err
 	}
 	if err := o.folder.Commit(ctx); err != nil {
@@ -68,9 +66,6 @@ func (o *hfileOutput) create(ctx context.Context, family string) (string, *stora
 	var random [16]byte
 	_, _ = rand.Read(random[:]) // it never fails
 	name := hex.EncodeToString(random[:])
-	o.mu.Lock()
-	o.created[o.folder.Path.Join(family, name)] = true
-	o.mu.Unlock()
 	out, err := o.folder.Create(ctx, family+"/"+name)
 	return name, out, err
 }

@@ -2,7 +2,10 @@ package sink
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/schema"
 	"github.com/hbmr/hbmr/storage"
 )
@@ -18,7 +21,28 @@ func (t Table) Nested(namesDefault bool) Table {
 	return t
 }
 
+// CheckTree refuses a folder for nested tables that is taken, unless that is by an
+// earlier run of the job in ctx.
+func CheckTree(ctx context.Context, tree storage.Path) error {
+	what := "the folders in " + tree.String()
+	_, holder, err := journal.Held[bool](ctx, what)
+	if err == nil && holder == journal.Nobody {
+		if err = (&Folder{Path: tree}).Check(ctx); err == nil {
+			err = journal.Hold(ctx, what, true)
+		}
+	}
+	journal.Finally(ctx, func() { journal.Release(ctx, what) })
+	return err
+}
+
 // FinishTree marks a folder of nested tables as finished.
 func FinishTree(ctx context.Context, tree storage.Path) error {
-	return tree.Join(successName).WriteFile(ctx, nil, 0o666)
+	if journal.InWorker(ctx) {
+		return nil
+	}
+	err := tree.Join(successName).WriteFile(ctx, nil, 0o666)
+	if errors.Is(err, fs.ErrExist) && journal.Resumed(ctx) {
+		return nil
+	}
+	return err
 }

@@ -3,9 +3,11 @@ package sink
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/mapreduce"
 )
 
@@ -16,7 +18,11 @@ type live struct{ target }
 // and which servers take faster.
 func (l *live) Check(ctx context.Context, input mapreduce.Traits) (mapreduce.Needs, error) {
 	err := l.check(ctx, input)
-	return mapreduce.Needs{Sorted: true, Workers: l.regions.Workers(), Paced: true}, err
+	needs := mapreduce.Needs{Sorted: true, Workers: l.regions.Workers(), Paced: true, ShortestPiece: time.Second}
+	if l.Write.Durability == hbase.SkipWAL {
+		needs.Confirm = func(ctx context.Context) error { return l.Client.Flush(ctx, l.Name) }
+	}
+	return needs, err
 }
 
 func (l *live) Prepare(ctx context.Context, input mapreduce.Traits) error {
@@ -35,7 +41,7 @@ func (l *live) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer
 
 func (l *live) Commit(ctx context.Context, receipts []mapreduce.Receipt) error {
 	l.reportHidden(receipts)
-	if l.Write.Durability == hbase.SkipWAL {
+	if l.Write.Durability == hbase.SkipWAL && !journal.InWorker(ctx) {
 		return l.Client.Flush(ctx, l.Name)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/schema"
@@ -40,6 +41,9 @@ func (t *target) check(ctx context.Context, input mapreduce.Traits) (err error) 
 		return err
 	}
 	t.schema, err = t.Client.Describe(ctx, t.Name)
+	if err := t.checkSame(ctx, errors.Is(err, hbase.ErrNoTable)); err != nil {
+		return err
+	}
 	if t.undescribed = hbase.Denied(err) && t.isLive(); t.undescribed {
 		return t.checkUndescribed(ctx)
 	}
@@ -61,6 +65,18 @@ func (t *target) check(ctx context.Context, input mapreduce.Traits) (err error) 
 		}
 	}
 	return t.checkLosses()
+}
+
+// clusterName is the journal's name for the cluster on which the table was prepared.
+func (t *target) clusterName() string { return "cluster of " + t.Name.String() }
+
+// checkSame refuses a table that lacks what earlier runs of the job have written.
+func (t *target) checkSame(ctx context.Context, missing bool) error {
+	cluster, found, err := journal.Get[string](ctx, t.clusterName())
+	if found && (missing || cluster != t.Client.ID()) {
+		return fmt.Errorf("table %s has been dropped since the job began, or is now on another cluster; %s", t.Name, journal.Afresh)
+	}
+	return err
 }
 
 func (t *target) lacks(family string) error {
@@ -156,13 +172,13 @@ func (t *target) copySchema(table schema.Table) *schema.Table {
 
 // prepare creates the table if it is missing.
 func (t *target) prepare(ctx context.Context, splitPoints [][]byte) (err error) {
-	if !t.missing {
-		return nil
+	if t.missing {
+		if err := t.Client.CreateTable(ctx, t.schema, splitPoints); err != nil {
+			return err
+		}
+		t.missing = false
+		t.regions, err = t.Client.Regions(ctx, t.Name)
 	}
-	if err := t.Client.CreateTable(ctx, t.schema, splitPoints); err != nil {
-		return err
-	}
-	t.missing = false
-	t.regions, err = t.Client.Regions(ctx, t.Name)
+	journal.Set(ctx, t.clusterName(), t.Client.ID())
 	return err
 }

@@ -29,21 +29,39 @@ func (e *Export) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit)
 		return emitErr
 	}
 	var done int64
-	for _, part := range task.Split.Files {
-		var err error
-		if part.URL == stdinURL {
-			err = nameFile(e.String(), e.readStdin(ctx, forward))
-		} else {
-			err = nameFile(part.URL, e.readPart(ctx, part, forward, func(read int64) {
-				task.SetProgress(float64(done+read) / float64(max(task.Split.Size, 1)))
-			}))
-		}
-		if err != nil {
+	for i, whole := range task.Split.Files {
+		if whole.URL == stdinURL {
+			err := nameFile(e.String(), e.readStdin(ctx, forward))
 			return cmp.Or(emitErr, err)
 		}
-		done += part.End - part.Start
+		for _, part := range e.slice(whole, task.Split.Size) {
+			if task.EndAt(i, part.Start) {
+				return nil
+			}
+			err := nameFile(part.URL, e.readPart(ctx, part, forward, func(read int64) {
+				task.SetProgress(float64(done+read) / float64(max(task.Split.Size, 1)))
+			}))
+			if err != nil {
+				return cmp.Or(emitErr, err)
+			}
+			done += part.End - part.Start
+		}
 	}
 	return nil
+}
+
+// slice divides a large part, so that its split can end early. Each slice reads a
+// checksum's chunk twice, and would read all of a Parquet file's.
+func (e *Export) slice(part mapreduce.FileRange, splitSize int64) (parts []mapreduce.FileRange) {
+	const slicesPerSplit, chunksPerSlice = 16, 8
+	if f := e.files[part.URL]; f.splittable() && f.format != manifest.Parquet {
+		size := max(splitSize/slicesPerSplit, chunksPerSlice*manifest.ChunkSize)
+		for ; part.End-part.Start >= 2*size; part.Start += size {
+			parts = append(parts, part)
+			parts[len(parts)-1].End = part.Start + size
+		}
+	}
+	return append(parts, part)
 }
 
 // nameFile names the file in an error that does not.

@@ -75,7 +75,8 @@ func splitFiles(files []storage.Info, splittable func(storage.Info) bool, settin
 	for _, file := range files {
 		total += file.Size + openCost
 	}
-	limit := settings.SplitSizeFor(total, settings.Workers(0))
+	const maxCuts = 1 << 18 // keeps a tiny --split-size from exhausting memory
+	limit := max(settings.SplitSizeFor(total, settings.Workers(0)), (total-openCost*int64(len(files)))/maxCuts)
 
 	var splits []mapreduce.Split
 	var room int64 // left in the last split
@@ -92,7 +93,7 @@ func splitFiles(files []storage.Info, splittable func(storage.Info) bool, settin
 			}
 			last := &splits[len(splits)-1]
 			last.Files = append(last.Files, mapreduce.FileRange{
-				URL: file.Path.String(), Start: start, End: start + size, FileSize: file.Size,
+				URL: file.Path.String(), Start: start, End: start + size, FileSize: file.Size, Modified: file.Modified,
 			})
 			last.Size += size
 			room -= size + openCost

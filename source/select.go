@@ -52,7 +52,7 @@ func (s *selected) Plan(ctx context.Context, settings mapreduce.Settings) (mapre
 	if order := plan.Traits.Order; s.evaluates() && order == mapreduce.Unordered || s.Filter.Sequential() && order != mapreduce.Sorted {
 		return plan, errors.New("this filter or version limit needs input in key order, which this input does not promise; filter it beforehand")
 	}
-	if s.Filter.Sequential() && len(plan.Splits) > 1 {
+	if s.Filter.Sequential() && len(plan.Splits) > 0 { // the filter's state is in no receipt, so nothing may cut the split
 		if err := plan.CheckTiling(); err != nil {
 			return plan, err
 		}
@@ -60,6 +60,7 @@ func (s *selected) Plan(ctx context.Context, settings mapreduce.Settings) (mapre
 		for _, split := range plan.Splits {
 			whole.Size += split.Size
 		}
+		plan.Fingerprint = plan.Digest()
 		s.joined, plan.Splits, plan.Keys = plan.Splits, []mapreduce.Split{whole}, []cell.Range{{}}
 	}
 	return plan, s.narrow(&plan.Traits)

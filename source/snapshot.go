@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/internal/snapshot"
 	"github.com/hbmr/hbmr/internal/store"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/schema"
 )
@@ -34,7 +36,7 @@ func snapshotCells(t Table, rowKeysOnly bool) mapreduce.Source {
 	table, selection := t.files, t.Selection
 	everyCell := selection.Filter != nil || selection.Raw || selection.Authorizations != nil
 	scan := &snapshotScan{
-		Selection: selection, table: table, home: t.Home, now: time.Now(),
+		Selection: selection, table: table, home: t.Home,
 		rowKeysOnly: rowKeysOnly && !everyCell, // markers, filters and labels need more than a row's first cell
 	}
 	scan.Within(selection.Filter.Rows())
@@ -109,9 +111,25 @@ func (s *snapshotScan) Plan(ctx context.Context, settings mapreduce.Settings) (m
 	if err := s.check(); err != nil {
 		return plan, err
 	}
-	s.workers = settings.Workers(0)
+	if s.now, err = journal.Pin(ctx, "time of the scan", func() (time.Time, error) { return time.Now(), nil }); err != nil {
+		return plan, err
+	}
+	s.workers, plan.Fingerprint = settings.Workers(0), s.fingerprint()
 	plan.Splits, err = s.split(ctx, plan.Keys, settings)
 	return plan, err
+}
+
+// fingerprint tells a snapshot from another of its name, and a stopped cluster's
+// files from those that it has after a restart.
+func (s *snapshotScan) fingerprint() string {
+	sum := sha256.New()
+	for _, region := range s.table.Regions {
+		fmt.Fprintln(sum, region.Rows)
+		for _, file := range s.files(region) {
+			fmt.Fprintln(sum, file.String(), file.Size)
+		}
+	}
+	return string(sum.Sum(nil))
 }
 
 // check refuses what would not give a server's answer.
@@ -168,8 +186,10 @@ func (s *snapshotScan) Read(ctx context.Context, task *mapreduce.Task, emit cell
 	if s.rowKeysOnly {
 		read = store.ReadRowKeys
 	}
-	return read(scanners, func(batch cell.Batch) error {
-		task.SetProgress(min(1, float64(files.bytesRead.Load())/float64(task.Split.Size+1)))
-		return emit(batch)
+	return task.ReadRows(emit, func(emit cell.Emit) error {
+		return read(scanners, func(batch cell.Batch) error {
+			task.SetProgress(min(1, float64(files.bytesRead.Load())/float64(task.Split.Size+1)))
+			return emit(batch)
+		})
 	})
 }

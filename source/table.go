@@ -171,17 +171,32 @@ func (t *tableScan) Read(ctx context.Context, task *mapreduce.Task, emit cell.Em
 		CallSize: hbase.CallSize(task.Portion()),
 	}
 	var span *cell.Range // from the first row that exists, which says more than an open end
-	stats, err := t.Client.Scan(ctx, scan, func(batch cell.Batch) error {
-		row := batch.Cells.First().Row()
-		if span == nil {
-			span = &cell.Range{Start: bytes.Clone(row), Stop: scan.Rows.Stop}
-		}
-		task.SetProgress(span.Fraction(row))
-		return emit(batch)
-	})
+	var stats hbase.ScanStats
+	var size int64 // without what was fetched ahead of a piece's end
+	read := func(emit cell.Emit) (err error) {
+		stats, err = t.Client.Scan(ctx, scan, func(batch cell.Batch) error {
+			row := batch.Cells.First().Row()
+			if span == nil {
+				span = &cell.Range{Start: bytes.Clone(row), Stop: scan.Rows.Stop}
+			}
+			task.SetProgress(span.Fraction(row))
+			size += int64(len(batch.Cells))
+			return emit(batch)
+		})
+		return err
+	}
+	var err error
+	if t.Name.System() { // hbase:meta's keys have an order of their own
+		err = read(emit)
+	} else {
+		err = task.ReadRows(emit, read)
+	}
+	if task.Piece > 0 { // an earlier piece has counted its first region
+		stats.Regions--
+	}
 	task.Counters.Add(ScanGroup, "RPC_CALLS", stats.Calls)
 	task.Counters.Add(ScanGroup, "RPC_RETRIES", stats.Retries)
 	task.Counters.Add(ScanGroup, "REGIONS_SCANNED", stats.Regions)
-	task.Counters.Add(ScanGroup, "BYTES_IN_RESULTS", stats.Bytes)
+	task.Counters.Add(ScanGroup, "BYTES_IN_RESULTS", size)
 	return err
 }

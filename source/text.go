@@ -178,7 +178,7 @@ func (o *TextOptions) Check() error {
 
 // Plan lists the files, and cuts large ones exactly at the starts of records.
 func (t *Text) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
-	t.log, t.rejects.dir = settings.Logger(), settings.WorkDir
+	t.log, t.rejects.files.Dir = settings.Logger(), settings.WorkDir
 	if t.options.Columns != nil || t.options.Family != "" {
 		t.families = textFamilies(t.options.Columns, t.options.Family)
 	}
@@ -194,8 +194,7 @@ func (t *Text) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce
 			return mapreduce.Plan{}, err
 		}
 	}
-	plan.Traits.Families = t.families
-	t.rejects.splits = make([]splitRejects, len(plan.Splits))
+	plan.Traits.Families, plan.Collect = t.families, t.collect
 	return plan, nil
 }
 
@@ -231,6 +230,15 @@ func (t *Text) planFiles(ctx context.Context, settings mapreduce.Settings) ([]ma
 		}
 	}
 
+	// Text is always sorted, so small splits cost nothing, and a resume repeats less.
+	const finer = 8
+	if settings.SplitSize == 0 {
+		var total int64
+		for _, file := range files {
+			total += file.Size
+		}
+		settings.SplitSize = settings.SplitSizeFor(total, finer*settings.Workers(0))
+	}
 	shapes := map[string]*textShape{}
 	splits := splitFiles(files, func(file storage.Info) bool {
 		url := file.Path.String()

@@ -14,13 +14,14 @@ import (
 // Read emits the cells of a split's good lines, and sets the bad ones aside.
 func (t *Text) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) (err error) {
 	r := textReading{Text: t, task: task, batcher: cell.Batcher{Emit: emit, Cells: make(cell.Block, 0, cell.BatchSize*5/4)}}
-	t.rejects.discard(task.Index) // an earlier attempt's
-	r.rejected = &t.rejects.splits[task.Index]
+	r.rejected.index = task.Index
+	t.rejects.count(task.Index, 0)
 	err = t.eachInput(ctx, task.Split.Files, func(part mapreduce.FileRange, in *textInput) error { return r.readPart(ctx, part, in) })
 	if err == nil {
 		err = r.batcher.Flush()
 	}
-	return errors.Join(err, r.rejected.finish())
+	task.Note, err = r.rejected.finish(err)
+	return err
 }
 
 // textReading is one attempt at a split.
@@ -28,7 +29,7 @@ type textReading struct {
 	*Text
 	task     *mapreduce.Task
 	batcher  cell.Batcher
-	rejected *splitRejects
+	rejected splitRejects
 	done     int64 // bytes of earlier parts
 }
 
@@ -84,10 +85,9 @@ func (r *textReading) reject(ctx context.Context, part mapreduce.FileRange, shap
 	if _, fatal := errors.AsType[fatalLineError](fault); fatal || r.options.MaxBadLines == 0 {
 		return r.lineError(ctx, part, shape, record.Line, fault)
 	}
-	total, err := r.rejects.add(r.rejected, record, fault)
+	total, err := r.rejects.add(ctx, &r.rejected, record, fault)
 	if err == nil && total > r.options.MaxBadLines {
-		err = fmt.Errorf("more lines are bad than the %d that --max-errors allows, such as %w",
-			r.options.MaxBadLines, r.lineError(ctx, part, shape, record.Line, fault))
+		err = r.tooManyBad(r.lineError(ctx, part, shape, record.Line, fault))
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"compress/zlib"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -185,7 +186,7 @@ func TestTextCountsBadLinesOfOneAttempt(t *testing.T) {
 		t.Fatal(err)
 	}
 	var lines []int64
-	for line, err := range text.BadLines() {
+	for line, err := range text.BadLines(context.Background()) {
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -87,7 +87,7 @@ func (j textJob) run(t *testing.T) (result textResult, err error) {
 	for i := range report.Splits {
 		result.cells = append(result.cells, sink.cells[i]...)
 	}
-	for line, err := range text.BadLines() {
+	for line, err := range text.BadLines(context.Background()) {
 		if err != nil {
 			return result, err
 		}

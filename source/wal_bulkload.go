@@ -18,7 +18,7 @@ import (
 // takeEvent looks at the event that an entry starts with. It replays a bulk load
 // from its files, at the load's place in its region. Other events change no data.
 func (p *logPass) takeEvent(ctx context.Context, entry *wal.Entry, table *WALTable) error {
-	p.survey.cellsRead++
+	p.survey.CellsRead++
 	load, err := wal.ParseBulkLoad(entry.Cells.First())
 	if err != nil {
 		return err
@@ -33,7 +33,7 @@ func (p *logPass) takeEvent(ctx context.Context, entry *wal.Entry, table *WALTab
 		place := []string{"data", table.Name.Namespace, table.Name.Qualifier, string(entry.Region), loaded.Family, loaded.Name}
 		path, file, err := p.openStoreFile(ctx, place)
 		if errors.Is(err, fs.ErrNotExist) {
-			p.survey.lostFiles = append(p.survey.lostFiles, fmt.Sprintf("%s had a bulk load at %s, and its file %s/%s/%s",
+			p.survey.LostFiles = append(p.survey.LostFiles, fmt.Sprintf("%s had a bulk load at %s, and its file %s/%s/%s",
 				table.Name, formatTime(entry.WriteTime), entry.Region, loaded.Family, loaded.Name))
 			continue
 		} else if err != nil {

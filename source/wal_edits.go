@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"path"
 
 	"github.com/hbmr/hbmr/internal/wal"
 	"github.com/hbmr/hbmr/loss"
@@ -21,31 +22,27 @@ type Edits struct {
 // Plan gives each log a split. It refuses a window that starts before the
 // oldest log does, going by their names.
 func (e Edits) Plan(ctx context.Context) (mapreduce.Plan, error) {
-	logs, err := listLogs(ctx, e.Options, e.Settings.Logger())
+	w, err := OpenWAL(ctx, e.Options, e.Settings)
 	if err != nil {
 		return mapreduce.Plan{}, err
 	}
 	survey := newSurvey(e.Options.Window)
-	for _, log := range logs {
-		survey.addLog(log.Path.Base(), false, false)
+	for _, log := range w.logs {
+		survey.addLog(path.Base(log.URL), false, false)
 	}
 	if err := survey.Check(e.Allow, e.Settings.Logger()); err != nil {
 		return mapreduce.Plan{}, err
 	}
-	return logSource{logs: logs}.Plan(ctx, e.Settings)
+	return mapreduce.Plan{Splits: w.splits()}, nil
 }
 
 // Read lends the chosen edits of a task's log to visit, in the order of their writing.
 func (e Edits) Read(ctx context.Context, task *mapreduce.Task, visit func(*wal.Entry) error) error {
-	path, err := e.Resolver.Resolve(task.Split.Files[0].URL)
+	logs := &WAL{options: e.Options}
+	found, err := logs.readLog(ctx, task, e.Settings, func(edit *wal.Entry, _ *WALTable) error { return visit(edit) })
 	if err != nil {
 		return err
 	}
-	one := &WAL{options: e.Options, logs: make([]storage.Info, task.Index+1), survey: newSurvey(e.Options.Window)}
-	one.logs[task.Index].Path = path
-	if err := one.readLog(ctx, task, e.Settings, func(edit *wal.Entry, _ *WALTable) error { return visit(edit) }); err != nil {
-		return err
-	}
 	// Plan has judged the window.
-	return (&WALSurvey{lostFiles: one.survey.lostFiles}).Check(e.Allow, e.Settings.Logger())
+	return (&WALSurvey{logFindings: logFindings{LostFiles: found.LostFiles}}).Check(e.Allow, e.Settings.Logger())
 }

@@ -142,8 +142,8 @@ var logName = regexp.MustCompile(`^(.+%2C\d+%2C(\d{13}))(?:\..+)?\.(\d{13})$`)
 
 // serverLog is what a log's name tells.
 type serverLog struct {
-	server           string
-	started, created int64
+	Server           string
+	Started, Created int64
 }
 
 func parseLogName(name string) (_ serverLog, found bool) {

@@ -30,15 +30,28 @@ type logPass struct {
 	kept    cell.Block
 }
 
-// readLog visits the chosen edits of a task's log, and adds it to the survey.
-func (w *WAL) readLog(ctx context.Context, task *mapreduce.Task, settings mapreduce.Settings, visit editVisitor) error {
-	p := w.newPass(w.logs[task.Index].Path, visit)
+// surveyLog is readLog, with what the log holds as the task's note.
+func (w *WAL) surveyLog(ctx context.Context, task *mapreduce.Task, settings mapreduce.Settings, visit editVisitor) error {
+	found, err := w.readLog(ctx, task, settings, visit)
+	if err == nil {
+		task.Note, err = mapreduce.EncodeNote(found)
+	}
+	return err
+}
+
+// readLog visits the chosen edits of a task's log, and returns what it holds.
+func (w *WAL) readLog(ctx context.Context, task *mapreduce.Task, settings mapreduce.Settings, visit editVisitor) (*logFindings, error) {
+	path, err := w.options.locate(task.Split.Files[0].URL)
+	if err != nil {
+		return nil, err
+	}
+	p := w.newPass(path, visit)
 	stream := &logStream{ctx: ctx, path: p.path}
 	if err := stream.open(); errors.Is(err, fs.ErrNotExist) && p.IgnoreMissing {
 		settings.Logger().Warn(err.Error())
-		return nil
+		return &p.survey.logFindings, nil
 	} else if err != nil {
-		return err
+		return nil, err
 	}
 	defer stream.close()
 
@@ -50,10 +63,10 @@ func (w *WAL) readLog(ctx context.Context, task *mapreduce.Task, settings mapred
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failed read
 			break
 		} else if err != nil {
-			return fmt.Errorf("%s: %w", p.path, err)
+			return nil, fmt.Errorf("%s: %w", p.path, err)
 		}
 		if err := p.take(ctx, entry); err != nil {
-			return fmt.Errorf("%s, at byte %d: %w", p.path, reader.Offset(), err)
+			return nil, fmt.Errorf("%s, at byte %d: %w", p.path, reader.Offset(), err)
 		}
 		if reported != stream.offset {
 			reported = stream.offset
@@ -64,10 +77,7 @@ func (w *WAL) readLog(ctx context.Context, task *mapreduce.Task, settings mapred
 		settings.Logger().Info(fmt.Sprintf("%s ends with %d bytes of an unfinished write", p.path, reader.Torn()))
 	}
 	p.survey.addLog(p.path.Base(), entries == 0, reader.Torn() > 0)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.survey.merge(&p.survey)
-	return nil
+	return &p.survey.logFindings, nil
 }
 
 func (w *WAL) newPass(path storage.Path, visit editVisitor) *logPass {
@@ -85,11 +95,11 @@ func (p *logPass) take(ctx context.Context, entry *wal.Entry) error {
 		return err
 	}
 	if table.Target != nil || !isSystem(table.Name) {
-		p.survey.covered.add(entry.WriteTime)
+		p.survey.Covered.add(entry.WriteTime)
 	}
 	inWindow := p.Window.contains(entry.WriteTime)
 	if inWindow && len(entry.Cells) > 0 {
-		p.survey.entries++
+		p.survey.Entries++
 	}
 	wanted := inWindow && table.Target != nil
 	for len(entry.Cells) > 0 && wal.IsEvent(entry.Cells.First()) {
@@ -114,7 +124,7 @@ func (p *logPass) take(ctx context.Context, entry *wal.Entry) error {
 }
 
 func (p *logPass) table(name []byte) (*WALTable, error) {
-	if table, found := p.survey.tables[string(name)]; found {
+	if table, found := p.survey.ByName[string(name)]; found {
 		return table, nil
 	}
 	parsed, err := schema.ParseTableName(string(name))
@@ -127,7 +137,7 @@ func (p *logPass) table(name []byte) (*WALTable, error) {
 	} else if p.Tables == nil && !isSystem(parsed) {
 		table.Target = &parsed
 	}
-	p.survey.tables[string(name)] = table
+	p.survey.ByName[string(name)] = table
 	return table, nil
 }
 
@@ -141,14 +151,14 @@ func (p *logPass) passOn(edit *wal.Entry, table *WALTable) (chosen bool, _ error
 	var last cell.Cell
 	p.kept = p.kept[:0]
 	for c := range edit.Cells.Cells() {
-		p.survey.cellsRead++
+		p.survey.CellsRead++
 		if p.chooser != nil {
 			if !p.chooser.wantsRow(c.Row()) || !p.chooser.wantsColumn(c) {
 				continue
 			}
 			p.kept = p.kept.AppendCell(c)
 		}
-		p.survey.cellsChosen++
+		p.survey.CellsChosen++
 		if last == nil || c.Type() != last.Type() || !bytes.Equal(c.Row(), last.Row()) {
 			p.survey.addMutation(c.Type())
 		}
@@ -167,12 +177,12 @@ func (p *logPass) passOn(edit *wal.Entry, table *WALTable) (chosen bool, _ error
 // note records what a target must be able to hold.
 func (t *WALTable) note(c cell.Cell) {
 	family := c.Family()
-	if !slices.ContainsFunc(t.families, func(known string) bool { return known == string(family) }) {
-		t.families = append(t.families, string(family))
+	if !slices.ContainsFunc(t.Families, func(known string) bool { return known == string(family) }) {
+		t.Families = append(t.Families, string(family))
 	}
-	t.markers = t.markers || c.Type() != cell.Put
+	t.Markers = t.Markers || c.Type() != cell.Put
 	for kind := range c.Tags().All() {
-		t.labels = t.labels || kind == cell.TagVisibility
-		t.acls = t.acls || kind == cell.TagACL
+		t.Labels = t.Labels || kind == cell.TagVisibility
+		t.ACLs = t.ACLs || kind == cell.TagACL
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"math"
+	"fmt"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
@@ -23,9 +23,9 @@ import (
 // through the sort, in a stamp before its value. A prefix before its row names
 // its target, so that all tables share one sort.
 //
-//	prefix: uint16 number of the target
+//	prefix: uint32 hash of the target
 //	stamp:  uint8 size of the stamp, uint32 hash of the region, uvarint sequence, uvarint write time
-const prefixSize = 2
+const prefixSize = 4
 
 type stamp []byte
 
@@ -73,7 +73,7 @@ func cutCell(c cell.Cell) (key, payload []byte) {
 
 func appendStamped(out cell.Block, c cell.Cell, prefix []byte, s stamp) cell.Block {
 	key, payload := cutCell(c)
-	out = append(appendHead(out, c, prefixSize, len(s)), prefix[0], prefix[1])
+	out = append(appendHead(out, c, prefixSize, len(s)), prefix[0], prefix[1], prefix[2], prefix[3])
 	return append(append(append(out, key...), s...), payload...)
 }
 
@@ -87,10 +87,15 @@ type SortedWAL struct {
 func (w *WAL) Sort(ctx context.Context, settings mapreduce.Settings) (SortedWAL, mapreduce.Report, error) {
 	read := func(ctx context.Context, task *mapreduce.Task, emit cell.Emit) error {
 		return alongside(ctx, emit, func(ctx context.Context, batcher *cell.Batcher) error {
-			return w.readLog(ctx, task, settings, (&stamper{logs: w, batcher: batcher}).add)
+			return w.surveyLog(ctx, task, settings, (&stamper{batcher: batcher}).add)
 		})
 	}
-	gathered, report, err := mapreduce.Gather(ctx, logSource{w.logs, read}, settings)
+	gathered, report, err := mapreduce.Gather(ctx, logSource{w, read}, settings)
+	if err == nil {
+		if err = w.checkPrefixes(); err != nil {
+			err = errors.Join(err, gathered.Close())
+		}
+	}
 	return SortedWAL{gathered, w}, report, err
 }
 
@@ -136,22 +141,29 @@ func alongside(ctx context.Context, emit cell.Emit, fill func(context.Context, *
 	return group.Wait()
 }
 
-// prefix returns what a target's rows start with in the sort.
-func (w *WAL) prefix(target schema.TableName) ([]byte, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.prefixes[target] == nil {
-		if len(w.prefixes) == math.MaxUint16 {
-			return nil, errors.New("a run replays at most 65,535 tables; name some of them")
+// prefixOf returns what a target's rows start with in the sort. It is the same in every process.
+func prefixOf(target schema.TableName) []byte {
+	return binary.BigEndian.AppendUint32(nil, uint32(xxhash.Sum64String(target.String())))
+}
+
+// checkPrefixes refuses the rare targets whose rows the sort would mix.
+func (w *WAL) checkPrefixes() error {
+	owners := map[string]schema.TableName{}
+	for _, table := range w.survey.ByName {
+		if table.Target == nil {
+			continue
 		}
-		w.prefixes[target] = binary.BigEndian.AppendUint16(nil, uint16(len(w.prefixes)))
+		prefix := string(prefixOf(*table.Target))
+		if other, taken := owners[prefix]; taken && other != *table.Target {
+			return fmt.Errorf("the names of %s and %s have the same hash; replay them in separate runs", other, table.Target)
+		}
+		owners[prefix] = *table.Target
 	}
-	return w.prefixes[target], nil
+	return nil
 }
 
 // stamper prepares one log's edits for the sort.
 type stamper struct {
-	logs    *WAL
 	batcher *cell.Batcher
 	stamp   stamp
 	// prefix is that of table, the last one seen.
@@ -159,12 +171,9 @@ type stamper struct {
 	prefix []byte
 }
 
-func (s *stamper) add(edit *wal.Entry, table *WALTable) (err error) {
+func (s *stamper) add(edit *wal.Entry, table *WALTable) error {
 	if table != s.table {
-		if s.prefix, err = s.logs.prefix(*table.Target); err != nil {
-			return err
-		}
-		s.table = table
+		s.table, s.prefix = table, prefixOf(*table.Target)
 	}
 	s.stamp = appendStamp(s.stamp, edit)
 	for c := range edit.Cells.Cells() {
@@ -175,10 +184,9 @@ func (s *stamper) add(edit *wal.Entry, table *WALTable) (err error) {
 
 // Edits returns a target's cells, in order and divided as its sink needs. Of
 // cells with equal keys it keeps the one that was written last.
-func (s SortedWAL) Edits(target schema.TableName, needs mapreduce.Needs) (mapreduce.Source, error) {
-	prefix, err := s.logs.prefix(target)
+func (s SortedWAL) Edits(target schema.TableName, needs mapreduce.Needs) mapreduce.Source {
 	traits, _ := s.logs.survey.Traits(target)
-	return latestEdits{s.Part(prefix, traits, needs)}, err
+	return latestEdits{s.Part(prefixOf(target), traits, needs)}
 }
 
 type latestEdits struct{ mapreduce.Source }

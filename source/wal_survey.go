@@ -59,52 +59,57 @@ type WALTable struct {
 	LoadedFiles int64
 
 	// These describe the chosen cells.
-	families              []string
-	markers, labels, acls bool
+	Families              []string
+	Markers, Labels, ACLs bool
 }
 
 func (t *WALTable) merge(other *WALTable) {
 	t.Held.merge(other.Held)
 	t.Chosen.merge(other.Chosen)
 	t.LoadedFiles += other.LoadedFiles
-	t.families = slices.Compact(slices.Sorted(slices.Values(append(t.families, other.families...))))
-	t.markers, t.labels, t.acls = t.markers || other.markers, t.labels || other.labels, t.acls || other.acls
+	t.Families = slices.Compact(slices.Sorted(slices.Values(append(t.Families, other.Families...))))
+	t.Markers, t.Labels, t.ACLs = t.Markers || other.Markers, t.Labels || other.Labels, t.ACLs || other.ACLs
 }
 
 // WALSurvey is what a reading of logs found.
 type WALSurvey struct {
 	window Window
-	tables map[string]*WALTable
-	// covered spans the entries of users' tables, and of any others that are replayed.
-	covered Span
-	// oldestLogs is each server's oldest log.
-	oldestLogs map[string]serverLog
-	// lostFiles describes the bulk-loaded files that were not found.
-	lostFiles []string
+	logFindings
+}
 
-	logs, emptyLogs, tornTails                     int64
-	entries, cellsRead, cellsChosen, puts, deletes int64
+// logFindings is the part of a survey that travels as a log's note.
+type logFindings struct {
+	ByName map[string]*WALTable
+	// Covered spans the entries of users' tables, and of any others that are replayed.
+	Covered Span
+	// OldestLogs is each server's oldest log.
+	OldestLogs map[string]serverLog
+	// LostFiles describes the bulk-loaded files that were not found.
+	LostFiles []string
+
+	Logs, EmptyLogs, TornTails                     int64
+	Entries, CellsRead, CellsChosen, Puts, Deletes int64
 }
 
 func newSurvey(window Window) WALSurvey {
-	return WALSurvey{window: window, tables: map[string]*WALTable{}, oldestLogs: map[string]serverLog{}}
+	return WALSurvey{window, logFindings{ByName: map[string]*WALTable{}, OldestLogs: map[string]serverLog{}}}
 }
 
 func (s *WALSurvey) addMutation(kind cell.Type) {
 	if kind == cell.Put {
-		s.puts++
+		s.Puts++
 	} else {
-		s.deletes++
+		s.Deletes++
 	}
 }
 
 func (s *WALSurvey) addLog(name string, empty, torn bool) {
-	s.logs++
+	s.Logs++
 	if empty {
-		s.emptyLogs++
+		s.EmptyLogs++
 	}
 	if torn {
-		s.tornTails++
+		s.TornTails++
 	}
 	if log, found := parseLogName(name); found {
 		s.addServerLog(log)
@@ -112,33 +117,33 @@ func (s *WALSurvey) addLog(name string, empty, torn bool) {
 }
 
 func (s *WALSurvey) addServerLog(log serverLog) {
-	if oldest, found := s.oldestLogs[log.server]; !found || log.created < oldest.created {
-		s.oldestLogs[log.server] = log
+	if oldest, found := s.OldestLogs[log.Server]; !found || log.Created < oldest.Created {
+		s.OldestLogs[log.Server] = log
 	}
 }
 
-func (s *WALSurvey) merge(other *WALSurvey) {
-	for name, table := range other.tables {
-		if s.tables[name] == nil {
-			s.tables[name] = &WALTable{Name: table.Name, Target: table.Target}
+func (s *WALSurvey) merge(other *logFindings) {
+	for name, table := range other.ByName {
+		if s.ByName[name] == nil {
+			s.ByName[name] = &WALTable{Name: table.Name, Target: table.Target}
 		}
-		s.tables[name].merge(table)
+		s.ByName[name].merge(table)
 	}
-	for _, log := range other.oldestLogs {
+	for _, log := range other.OldestLogs {
 		s.addServerLog(log)
 	}
-	s.covered.merge(other.covered)
-	s.lostFiles = append(s.lostFiles, other.lostFiles...)
-	s.logs, s.emptyLogs, s.tornTails = s.logs+other.logs, s.emptyLogs+other.emptyLogs, s.tornTails+other.tornTails
-	s.entries, s.cellsRead, s.cellsChosen = s.entries+other.entries, s.cellsRead+other.cellsRead, s.cellsChosen+other.cellsChosen
-	s.puts, s.deletes = s.puts+other.puts, s.deletes+other.deletes
+	s.Covered.merge(other.Covered)
+	s.LostFiles = append(s.LostFiles, other.LostFiles...)
+	s.Logs, s.EmptyLogs, s.TornTails = s.Logs+other.Logs, s.EmptyLogs+other.EmptyLogs, s.TornTails+other.TornTails
+	s.Entries, s.CellsRead, s.CellsChosen = s.Entries+other.Entries, s.CellsRead+other.CellsRead, s.CellsChosen+other.CellsChosen
+	s.Puts, s.Deletes = s.Puts+other.Puts, s.Deletes+other.Deletes
 }
 
 // Tables returns the tables that the logs hold data of, by name.
 func (s *WALSurvey) Tables() []WALTable {
 	var tables []WALTable
-	for _, name := range slices.Sorted(maps.Keys(s.tables)) {
-		if table := s.tables[name]; table.Held.Edits > 0 || table.LoadedFiles > 0 {
+	for _, name := range slices.Sorted(maps.Keys(s.ByName)) {
+		if table := s.ByName[name]; table.Held.Edits > 0 || table.LoadedFiles > 0 {
 			tables = append(tables, *table)
 		}
 	}
@@ -148,12 +153,12 @@ func (s *WALSurvey) Tables() []WALTable {
 // Traits describes the cells chosen for a target, and says whether any has visibility labels.
 func (s *WALSurvey) Traits(target schema.TableName) (_ mapreduce.Traits, labels bool) {
 	var all WALTable
-	for _, table := range s.tables {
+	for _, table := range s.ByName {
 		if table.Target != nil && *table.Target == target {
 			all.merge(table)
 		}
 	}
-	return mapreduce.Traits{Order: mapreduce.Sorted, Markers: all.markers, ACLs: all.acls, Families: append([]string{}, all.families...)}, all.labels
+	return mapreduce.Traits{Order: mapreduce.Sorted, Markers: all.Markers, ACLs: all.ACLs, Families: append([]string{}, all.Families...)}, all.Labels
 }
 
 // Counters returns Java's counters, and ours.
@@ -161,14 +166,14 @@ func (s *WALSurvey) Counters() mapreduce.Counters {
 	const java = "org.apache.hadoop.hbase.mapreduce.WALPlayer$Counter"
 	counters := mapreduce.Counters{}
 	for name, n := range map[string]int64{
-		"WALEDITS": s.entries, "CELLS_READ": s.cellsRead, "CELLS_WRITTEN": s.cellsChosen, "PUTS": s.puts, "DELETES": s.deletes,
+		"WALEDITS": s.Entries, "CELLS_READ": s.CellsRead, "CELLS_WRITTEN": s.CellsChosen, "PUTS": s.Puts, "DELETES": s.Deletes,
 	} {
 		counters.Add(java, name, n)
 	}
-	for name, n := range map[string]int64{"LOGS_READ": s.logs, "EMPTY_LOGS": s.emptyLogs, "TORN_TAILS": s.tornTails} {
+	for name, n := range map[string]int64{"LOGS_READ": s.Logs, "EMPTY_LOGS": s.EmptyLogs, "TORN_TAILS": s.TornTails} {
 		counters.Add(mapreduce.Group, name, n)
 	}
-	for _, table := range s.tables {
+	for _, table := range s.ByName {
 		counters.Add(mapreduce.Group, "EDITS_CHOSEN", table.Chosen.Edits)
 		counters.Add(mapreduce.Group, "BULK_LOADED_FILES", table.LoadedFiles)
 	}
@@ -216,21 +221,21 @@ func (s *WALSurvey) gap() string {
 
 // lostLoads describes the bulk-loaded files that were not found, if any.
 func (s *WALSurvey) lostLoads() string {
-	if len(s.lostFiles) == 0 {
+	if len(s.LostFiles) == 0 {
 		return ""
 	}
 	return fmt.Sprintf("%s is gone (%d such files in all), so its cells would be missed: set hbase.rootdir to a root that has it, or repeat the load",
-		slices.Min(s.lostFiles), len(s.lostFiles))
+		slices.Min(s.LostFiles), len(s.LostFiles))
 }
 
 // begin returns the time from which there are logs, or cell.Latest.
 func (s *WALSurvey) begin() int64 {
 	begin := int64(cell.Latest)
-	if s.covered.Edits > 0 {
-		begin = s.covered.First
+	if s.Covered.Edits > 0 {
+		begin = s.Covered.First
 	}
-	for _, oldest := range s.oldestLogs {
-		begin = min(begin, oldest.created)
+	for _, oldest := range s.OldestLogs {
+		begin = min(begin, oldest.Created)
 	}
 	return begin
 }
@@ -239,18 +244,18 @@ func (s *WALSurvey) begin() int64 {
 func (s *WALSurvey) doubts() (doubts []string) {
 	// A server begins its first log when it gets its first region.
 	const startupTime = 5 * time.Minute
-	for _, server := range slices.Sorted(maps.Keys(s.oldestLogs)) {
-		oldest, expected := s.oldestLogs[server], max(s.window.Start, s.begin())
-		if oldest.started >= s.window.Start {
-			expected = max(expected, oldest.started+startupTime.Milliseconds())
+	for _, server := range slices.Sorted(maps.Keys(s.OldestLogs)) {
+		oldest, expected := s.OldestLogs[server], max(s.window.Start, s.begin())
+		if oldest.Started >= s.window.Start {
+			expected = max(expected, oldest.Started+startupTime.Milliseconds())
 		}
-		if s.window.Start > 0 && expected < oldest.created {
+		if s.window.Start > 0 && expected < oldest.Created {
 			doubts = append(doubts, fmt.Sprintf("the logs of %s start at %s, inside the window: older ones are missing, unless it had no regions until then",
-				server, formatTime(oldest.created)))
+				server, formatTime(oldest.Created)))
 		}
 	}
-	if s.window.End != cell.Latest && s.covered.Edits > 0 && s.covered.Last < s.window.End {
-		doubts = append(doubts, fmt.Sprintf("the logs end at %s, before the window does: newer ones are missing, unless nothing was written since", formatTime(s.covered.Last)))
+	if s.window.End != cell.Latest && s.Covered.Edits > 0 && s.Covered.Last < s.window.End {
+		doubts = append(doubts, fmt.Sprintf("the logs end at %s, before the window does: newer ones are missing, unless nothing was written since", formatTime(s.Covered.Last)))
 	}
 	return doubts
 }

@@ -59,10 +59,7 @@ func openLogs(t testing.TB, dir string, files map[string][]byte, window Window) 
 }
 
 func readEdits(ctx context.Context, sorted SortedWAL, table string, needs mapreduce.Needs, emit cell.Emit) error {
-	edits, err := sorted.Edits(schema.TableName{Namespace: schema.DefaultNamespace, Qualifier: table}, needs)
-	if err != nil {
-		return err
-	}
+	edits := sorted.Edits(schema.TableName{Namespace: schema.DefaultNamespace, Qualifier: table}, needs)
 	plan, err := edits.Plan(ctx, mapreduce.Settings{})
 	for i := 0; err == nil && i < len(plan.Splits); i++ {
 		err = edits.Read(ctx, &mapreduce.Task{Split: plan.Splits[i], Counters: mapreduce.Counters{}}, emit)
@@ -204,7 +201,7 @@ func TestARestartedServersLateLogsAreDoubted(t *testing.T) {
 func TestALogThatWasOpenedTooShortIsReadToItsEnd(t *testing.T) {
 	want := plainLog(editAt(1), editAt(2))
 	for _, seen := range []int{0, 5, len(want)} {
-		path := openLogs(t, t.TempDir(), map[string][]byte{"log": want[:seen]}, Window{}).logs[0].Path
+		path := openLogs(t, t.TempDir(), map[string][]byte{"log": want[:seen]}, Window{}).options.Paths[0].Join("log")
 		stream := &logStream{ctx: t.Context(), path: path}
 		noError(t, stream.open())
 		noError(t, os.WriteFile(strings.TrimPrefix(path.String(), "file://"), want, 0o600))

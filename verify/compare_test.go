@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/journal"
 )
 
 func put(row, qualifier string, timestamp int64, value string) cell.Cell {
@@ -220,7 +221,7 @@ func BenchmarkEqualSides(b *testing.B) {
 func TestSpoolsReturnTheirCellsOrFail(t *testing.T) {
 	for _, rows := range []int{0, 3, 20_000} {
 		read, _ := plainRows(rows, 100)
-		w := spoolWriter{folder: &spoolFolder{parent: t.TempDir()}}
+		w := spoolWriter{ctx: t.Context(), folder: &journal.Scratch{Dir: t.TempDir()}}
 		err := read(t.Context(), func(batch cell.Batch) error {
 			w.pending = append(w.pending, batch.Cells...)
 			return w.flushFull()

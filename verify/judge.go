@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/mapreduce"
 )
 
@@ -21,8 +22,8 @@ type judge struct {
 	settle func(spool, *Counts) (spool, error)
 }
 
-func newJudge(ctx context.Context, task *mapreduce.Task, how Comparison, folder *spoolFolder, target func(mapreduce.Counters) Reader) *judge {
-	j := &judge{task: task, found: spoolWriter{folder: folder}, targetCounters: mapreduce.Counters{}}
+func newJudge(ctx context.Context, task *mapreduce.Task, how Comparison, folder *journal.Scratch, target func(mapreduce.Counters) Reader) *judge {
+	j := &judge{task: task, found: spoolWriter{ctx: ctx, folder: folder}, targetCounters: mapreduce.Counters{}}
 	// The target keeps to --rate by keeping to the source, except where it is alone.
 	how.OnCell = func(kind Kind, source, target cell.Cell) error {
 		if j.fingerprint += fingerprint(source, target); kind == Extra {

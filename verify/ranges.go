@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/mapreduce"
 )
 
@@ -32,6 +33,7 @@ func NewRanges(ctx context.Context, options Options) (*Ranges, error) {
 // Compare compares and perhaps repairs rows, at the pace of task, and then gives
 // onRow each that differed. The rows must lie in one of the selection's ranges.
 func (r *Ranges) Compare(ctx context.Context, task *mapreduce.Task, rows cell.Range, onRow func(Row) error) (Counts, error) {
+	ctx = journal.Without(ctx) // the findings do not outlive this call
 	part := *task
 	part.Split.Keys, part.Counters = rows, mapreduce.Counters{}
 	writer, err := r.job.Open(ctx, &part)
@@ -57,4 +59,4 @@ func (r *Ranges) Compare(ctx context.Context, task *mapreduce.Task, rows cell.Ra
 }
 
 // Close removes the work files.
-func (r *Ranges) Close() error { return r.job.folder.remove() }
+func (r *Ranges) Close() error { return r.job.folder.Close() }

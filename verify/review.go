@@ -68,7 +68,7 @@ func (s suspects) ranges() (ranges []cell.Range) {
 // run returns the findings that stand.
 func (r *review) run(ctx context.Context, findings spool) (result spool, err error) {
 	r.due = time.Now().Add(r.Recheck.Delay)
-	out := &spoolWriter{folder: &r.folder}
+	out := &spoolWriter{ctx: ctx, folder: &r.folder}
 	var window cell.Block
 	err = findings.read(ctx, func(batch cell.Batch) error {
 		if window = append(window, batch.Cells...); len(window) < windowSize {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/source"
 )
@@ -30,7 +31,7 @@ func changing(states ...[]cell.Cell) *ranged {
 
 // fakeJob has live sides, which the caller gives their cells.
 func fakeJob(t *testing.T) *job {
-	j := &job{Options: Options{Recheck: Recheck{Tries: 3}}, folder: spoolFolder{parent: t.TempDir()}}
+	j := &job{Options: Options{Recheck: Recheck{Tries: 3}}, folder: journal.Scratch{Dir: t.TempDir()}}
 	j.from.Table = source.Table{Client: &hbase.Client{}}
 	return j
 }

@@ -9,13 +9,13 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"os"
 	"slices"
-	"sync"
 
 	"github.com/klauspost/compress/s2"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/journal"
+	"github.com/hbmr/hbmr/storage"
 )
 
 // maxInline is the size up to which a spool travels in its receipt.
@@ -31,33 +31,15 @@ type spool struct {
 
 const frameHeaderSize = 8
 
-// spoolFolder holds a job's spools. It is created for the first that needs it.
-type spoolFolder struct {
-	parent string
-	mu     sync.Mutex
-	path   string
-}
-
-func (f *spoolFolder) create() (_ *os.File, err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.path == "" {
-		if f.path, err = os.MkdirTemp(f.parent, "hbmr-verify-"); err != nil {
-			return nil, fmt.Errorf("%w; name a folder with room as --work-dir", err)
-		}
-	}
-	return os.CreateTemp(f.path, "")
-}
-
-func (f *spoolFolder) remove() error { return os.RemoveAll(f.path) }
-
 // spoolWriter fills a spool. It ends with finish or abort.
 type spoolWriter struct {
-	folder *spoolFolder
+	ctx    context.Context
+	folder *journal.Scratch
 	// pending gathers small additions into one frame.
 	pending cell.Block
 	frames  []byte // not yet in the file
-	file    *os.File
+	name    string
+	file    *storage.Writer
 	size    int64
 }
 
@@ -84,7 +66,7 @@ func (w *spoolWriter) flush() (err error) {
 		return nil
 	}
 	if w.file == nil {
-		if w.file, err = w.folder.create(); err != nil {
+		if w.name, w.file, err = w.folder.Create(w.ctx); err != nil {
 			return err
 		}
 	}
@@ -97,12 +79,12 @@ func (w *spoolWriter) finish() (spool, error) {
 	if err := w.flush(); err != nil || w.file == nil {
 		return spool{Data: w.frames, Size: w.size}, err
 	}
-	return spool{File: w.file.Name(), Size: w.size}, w.file.Close()
+	return spool{File: w.name, Size: w.size}, w.file.Commit()
 }
 
 func (w *spoolWriter) abort() {
 	if w.file != nil { // whatever is left goes with the folder
-		_, _ = w.file.Close(), os.Remove(w.file.Name())
+		w.file.Abort()
 	}
 }
 
@@ -110,12 +92,14 @@ func (w *spoolWriter) abort() {
 func (s spool) read(ctx context.Context, emit cell.Emit) error {
 	var stored io.Reader = bytes.NewReader(s.Data)
 	if s.File != "" {
-		file, err := os.Open(s.File)
+		file, err := journal.OpenScratch(ctx, s.File)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		stored = bufio.NewReader(file)
+		stream := file.Stream(0, file.Size())
+		defer stream.Close()
+		stored = bufio.NewReader(stream)
 	}
 	var packed, cells []byte
 	for offset := int64(0); offset < s.Size; offset += frameHeaderSize + int64(len(packed)) {

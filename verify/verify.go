@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/sink"
@@ -92,7 +93,7 @@ func Run(ctx context.Context, options Options) (_ mapreduce.Report, err error) {
 		return mapreduce.Report{}, err
 	}
 	j := newJob(options)
-	defer func() { err = errors.Join(err, j.from.close(), j.to.close(), j.folder.remove()) }()
+	defer func() { err = errors.Join(err, j.from.close(), j.to.close(), j.folder.Close()) }()
 
 	sorting := options.Settings
 	if options.Source.Export != nil && options.Target.Export != nil {
@@ -117,7 +118,7 @@ type job struct {
 	Options
 	mapreduce.NoOutput
 	from, to input
-	folder   spoolFolder
+	folder   journal.Scratch
 
 	first pair
 	// again is for the rows that differ. It reads the servers where first read a direct snapshot.
@@ -129,7 +130,7 @@ type job struct {
 
 func newJob(options Options) *job {
 	j := &job{Options: options, from: input{Side: options.Source}, to: input{Side: options.Target}}
-	j.folder.parent = options.Settings.WorkDir
+	j.folder.Dir = options.Settings.WorkDir
 	return j
 }
 

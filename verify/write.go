@@ -13,6 +13,7 @@ import (
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/store"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/sink"
 	"github.com/hbmr/hbmr/source"
@@ -30,8 +31,8 @@ func Write(ctx context.Context, cells mapreduce.Source, renames source.Renames, 
 		return mapreduce.Report{}, errors.New("HFiles that are not loaded cannot be read back; leave out --verify, or use --bulkload")
 	}
 	r := &recorder{Sink: to.Sink(settings)}
-	r.folder.parent = settings.WorkDir
-	defer func() { err = errors.Join(err, r.folder.remove()) }()
+	r.folder.Dir = settings.WorkDir
+	defer func() { err = errors.Join(err, r.folder.Close()) }()
 	report, err := mapreduce.Run(ctx, source.RenameFamilies(reordered{cells, renames}, renames, to.Allow), r, settings)
 	if err != nil || settings.DryRun {
 		return report, err
@@ -68,7 +69,7 @@ func (r reordered) Plan(ctx context.Context, settings mapreduce.Settings) (mapre
 // recorder is a table's sink that keeps a ledger of each split.
 type recorder struct {
 	mapreduce.Sink
-	folder spoolFolder
+	folder journal.Scratch
 	traits mapreduce.Traits
 	// ledgers are those with any cell, in key order. Commit sets them.
 	ledgers []ledger
@@ -97,7 +98,7 @@ func (r *recorder) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Wr
 	if err != nil {
 		return nil, err
 	}
-	w := &recordingWriter{Writer: writer, digests: spoolWriter{folder: &r.folder}, ledger: ledger{Since: cell.Latest}}
+	w := &recordingWriter{Writer: writer, digests: spoolWriter{ctx: ctx, folder: &r.folder}, ledger: ledger{Since: cell.Latest}}
 	if r.traits.Markers { // then the input has cells that its own table did not show
 		w.view = store.NewView(r.traits.Schema, store.Query{Labels: true})
 	}

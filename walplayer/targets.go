@@ -76,7 +76,7 @@ func (o *Options) checkTargets(ctx context.Context, survey *source.WALSurvey) ([
 		targets = append(targets, target{name, needs})
 	}
 	if o.nests() {
-		return targets, (&sink.Folder{Path: *o.To.HFileOutput}).Check(ctx)
+		return targets, sink.CheckTree(ctx, *o.To.HFileOutput)
 	}
 	return targets, nil
 }
@@ -99,11 +99,7 @@ func (o *Options) checkOrdering(ctx context.Context, name schema.TableName, fami
 
 func (o *Options) write(ctx context.Context, sorted source.SortedWAL, targets []target, counters mapreduce.Counters) error {
 	for i, t := range targets {
-		edits, err := sorted.Edits(t.name, t.needs)
-		if err != nil {
-			return err
-		}
-		report, err := mapreduce.Run(ctx, edits, o.sink(t.name), o.Settings)
+		report, err := mapreduce.Run(ctx, sorted.Edits(t.name, t.needs), o.sink(t.name), o.Settings)
 		if err != nil && i > 0 {
 			return fmt.Errorf("%w; the tables whose names sort before %s are complete", err, t.name)
 		} else if err != nil {

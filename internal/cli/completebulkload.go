@@ -52,6 +52,7 @@ After a failure, each file's state is printed.`,
 	numberFlag(flags, &c.load.Parallel, "parallel", "p", 1, "load `N` regions at once (default 64, and 10 per region server)")
 	rateFlag(flags, &c.load.Rate, "load at most `SIZE` of files a second")
 	allowFlag(flags, &c.allow)
+	registerResume(flags, new(string))
 	a.acceptKeys(command, javaKeys{used: append(sink.HFileKeys(), tsvCreateKey, loadCopyKey, loadThreadsKey, loadNoCutsKey)})
 	return command
 }
@@ -108,7 +109,7 @@ func (a *app) reportLoad(report completebulkload.Report, failure error) error {
 		a.summary.Counters.Add(mapreduce.Group, name, n)
 	}
 	if failure != nil {
-		failure = fmt.Errorf("%w; %d of %d files are wholly loaded, and a new run loads the rest", failure, loaded, len(files))
+		failure = fmt.Errorf("%w; %d of %d files are wholly loaded", failure, loaded, len(files))
 	}
 	return cmp.Or(failure, a.result(files, func(out io.Writer) {
 		if loaded < int64(len(files)) {

@@ -95,7 +95,7 @@ func (c *copyTableCommand) run(ctx context.Context, a *app, table string) error 
 		return err
 	}
 
-	if err := c.since.narrow(a, &c.cells); err != nil {
+	if err := c.since.narrow(ctx, a, &c.cells); err != nil {
 		return err
 	}
 	options := copytable.Options{Keep: keys.filter, Renames: keys.renames, Timestamp: c.timestamp}

@@ -216,7 +216,7 @@ func TestDirectLeavesNoSnapshot(t *testing.T) {
 	check("an interrupt while the master takes it")
 
 	together(t, map[string]int{"one": 1, "another": 2}, func(t *testing.T, _ int) {
-		hbmr(t, c, "rowcounter", table, "--direct", "--expectedCount", "20000").want(t, 0)
+		hbmr(t, c, "rowcounter", table, "--direct", "--expectedCount", "20000", "--work-dir", t.TempDir()).want(t, 0)
 	})
 	check("two runs at once")
 }

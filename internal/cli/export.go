@@ -74,7 +74,7 @@ func (c *exportCommand) run(ctx context.Context, a *app, flags *pflag.FlagSet, a
 	if a.stdoutIsData && c.since.path != "" {
 		return usagef("--since-file cannot tell whether a pipe's reader succeeded; export to a folder")
 	}
-	if err := cmp.Or(c.readJavaSelection(a, flags, args[2:]), c.readJavaCompression(a), c.since.narrow(a, &c.cells)); err != nil {
+	if err := cmp.Or(c.readJavaSelection(a, flags, args[2:]), c.readJavaCompression(a), c.since.narrow(ctx, a, &c.cells)); err != nil {
 		return err
 	}
 	options.From.Selection = c.cells.Selection

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -169,7 +170,7 @@ func TestExportFailsWhenItsOutputDoes(t *testing.T) {
 		limited.Env = program.Env
 		output, _ := limited.CombinedOutput()
 		outcome{code: limited.ProcessState.ExitCode(), stderr: string(output)}.want(t, exitFailed, dir+"/part-m-00001", "file too large")
-		wantNoFolder(t, dir)
+		hbmr(t, c, "export", table, dir, "--resume").want(t, 0, "resuming")
 	})
 	t.Run("full output", func(t *testing.T) {
 		var stderr bytes.Buffer
@@ -178,15 +179,20 @@ func TestExportFailsWhenItsOutputDoes(t *testing.T) {
 	})
 	for _, name := range []string{"part-m-00001", "_manifest.json", "_SUCCESS"} {
 		t.Run("refused upload of "+name, func(t *testing.T) {
+			var refusing atomic.Bool
+			refusing.Store(true)
 			s3 := tests3.Fake(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-				if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, name) {
+				if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, name) && refusing.Load() {
 					w.WriteHeader(http.StatusForbidden)
 					return
 				}
 				next.ServeHTTP(w, r)
 			})
-			hbmr(t, c, s3Keys(s3, "export", table, s3.URL()+"/out")...).want(t, exitFailed, s3.URL()+"/out/"+name)
-			hbmr(t, c, s3Keys(s3, "import", target, s3.URL()+"/out")...).want(t, exitFailed, "no input at")
+			hbmr(t, c, s3Keys(s3, "export", table, s3.URL()+"/out", "-p", "1")...).want(t, exitFailed, s3.URL()+"/out/"+name)
+			hbmr(t, c, s3Keys(s3, "import", target, s3.URL()+"/out")...).want(t, exitFailed, "unfinished export")
+			refusing.Store(false)
+			hbmr(t, c, s3Keys(s3, "export", table, s3.URL()+"/out", "--resume")...).want(t, 0, "resuming with")
+			hbmr(t, c, s3Keys(s3, "verify", "--export", s3.URL()+"/out", table)...).want(t, 0)
 		})
 	}
 	t.Run("killed before its manifest", func(t *testing.T) {

@@ -21,12 +21,17 @@ import (
 
 func TestMain(m *testing.M) {
 	// No test may find the machine's own cluster or cloud account.
-	for name, value := range map[string]string{"HBASE_CONF_DIR": "", "HADOOP_CONF_DIR": "", "AWS_EC2_METADATA_DISABLED": "true"} {
+	state, err := os.MkdirTemp("", "hbmr-state-")
+	if err != nil {
+		panic(err)
+	}
+	for name, value := range map[string]string{"XDG_STATE_HOME": state, "HBASE_CONF_DIR": "", "HADOOP_CONF_DIR": "", "AWS_EC2_METADATA_DISABLED": "true"} {
 		if err := os.Setenv(name, value); err != nil {
 			panic(err)
 		}
 	}
 	code := m.Run()
+	_ = os.RemoveAll(state)
 	if binaryDir != "" {
 		_ = os.RemoveAll(binaryDir)
 	}
@@ -100,7 +105,7 @@ var buildBinary = sync.OnceValues(func() (_ string, err error) {
 	return path, nil
 })
 
-// hbmrCommand prepares the real program, with an empty environment as under cron.
+// hbmrCommand prepares the real program, with as bare an environment as under cron.
 func hbmrCommand(t testing.TB, c *testcluster.Cluster, args ...string) *exec.Cmd {
 	t.Helper()
 	path, err := buildBinary()
@@ -108,7 +113,7 @@ func hbmrCommand(t testing.TB, c *testcluster.Cluster, args ...string) *exec.Cmd
 		t.Fatal(err)
 	}
 	command := exec.CommandContext(t.Context(), path, withCluster(c, args)...)
-	command.Env = []string{"AWS_EC2_METADATA_DISABLED=true"}
+	command.Env = []string{"AWS_EC2_METADATA_DISABLED=true", "XDG_STATE_HOME=" + os.Getenv("XDG_STATE_HOME")}
 	return command
 }
 

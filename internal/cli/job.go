@@ -31,7 +31,8 @@ func (f *jobFlags) register(command *cobra.Command) {
 	sizeFlag(flags, &f.SplitSize, "split-size", "cut regions and files above `SIZE` (default follows the input's size)")
 	sizeFlag(flags, &f.Memory, "memory", "a sort's memory budget (`SIZE`, default 1GiB or a third of a container's limit)")
 	flags.StringVar(&f.MapOutputCodec, "map-output-codec", "", "compress a sort's spills with `CODEC`: snappy (default), lz4, zstd, gzip or none")
-	flags.StringVar(&f.WorkDir, "work-dir", "", "keep a sort's spills in `DIR` (default the system's temporary folder)")
+	registerResume(flags, &f.WorkDir)
+	flags.DurationVar(&f.Checkpoint, "checkpoint", 0, "save the progress this often, whatever that costs (default follows the job's length)")
 	rateFlag(flags, &f.Rate, "move at most `N|SIZE` a second: 5000 is rows, 50MB is bytes")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "check everything, show the plan and write nothing")
 }

@@ -25,6 +25,7 @@ const (
 	exitUsage      = 2
 	exitRejected   = 3 // done, with rejected input
 	exitDifference = 4 // a check found a difference
+	exitNextStage  = 5 // a planned job has more for its workers
 	exitSignal     = 128
 )
 
@@ -56,6 +57,7 @@ type summary struct {
 	Command  string             `json:"command"`
 	ExitCode int                `json:"exit_code"`
 	Error    string             `json:"error,omitempty"`
+	Resume   string             `json:"resume,omitempty"`
 	Seconds  float64            `json:"seconds"`
 	DryRun   bool               `json:"dry_run,omitempty"`
 	Splits   int                `json:"splits,omitempty"`
@@ -90,7 +92,7 @@ func (a *app) finish(ctx context.Context, command *cobra.Command, err error) int
 		a.summary.Error = strings.Join(strings.Fields(err.Error()), " ")
 	}
 	if a.json {
-		a.summary.Command, a.summary.ExitCode, a.summary.Seconds = command.Name(), code, time.Since(a.now).Round(time.Millisecond).Seconds()
+		a.summary.Command, a.summary.ExitCode, a.summary.Seconds = command.Name(), code, time.Since(a.began).Round(time.Millisecond).Seconds()
 		out := a.Out
 		if a.stdoutIsData {
 			out = a.Err
@@ -107,6 +109,9 @@ func (a *app) finish(ctx context.Context, command *cobra.Command, err error) int
 	}
 	if a.summary.Error != "" {
 		a.console.print("hbmr: " + a.summary.Error + "\n")
+	}
+	if a.summary.Resume != "" {
+		a.console.print("hbmr: to resume, run: " + a.summary.Resume + "\n")
 	}
 	return code
 }

@@ -94,8 +94,8 @@ func (m *meter) describe(status mapreduce.Status, now time.Time) string {
 	}
 	elapsed := now.Sub(m.since)
 	text := humanize.Comma(status.Rows) + " rows"
-	if status.Fraction > 0.001 {
-		text += ", ETA " + time.Duration(float64(elapsed)*(1-status.Fraction)/status.Fraction).Round(time.Second).String()
+	if gained := status.Fraction - status.Resumed; gained > 0.001 {
+		text += ", ETA " + time.Duration(float64(elapsed)*(1-status.Fraction)/gained).Round(time.Second).String()
 	}
 	text += fmt.Sprintf(", %s rows/s, %s/s",
 		humanize.Comma(int64(float64(status.Rows)/elapsed.Seconds())), humanize.IBytes(uint64(float64(status.Bytes)/elapsed.Seconds())))

@@ -5,6 +5,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/hbmr/hbmr/conf"
 	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/storage"
 )
@@ -46,6 +48,14 @@ type app struct {
 	console *console
 	log     *slog.Logger
 
+	// args are normalized, and line is a job's args once they are accepted.
+	args []string
+	line commandLine
+	// journal is nil unless the command is a job that can be resumed.
+	journal   *journal.Journal
+	shared    *sharedJob
+	stopClock context.CancelFunc
+
 	javaKeys  map[*cobra.Command]javaKeys
 	clients   []*hbase.Client
 	resolvers []*storage.Resolver
@@ -62,10 +72,23 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 func run(ctx context.Context, args []string, streams Streams, program *Program) int {
 	a := &app{Streams: streams, program: program, now: time.Now(), began: time.Now()}
 	a.console = &console{out: streams.Err}
+	return a.execute(ctx, args)
+}
+
+func (a *app) execute(ctx context.Context, args []string) int {
 	defer a.close()
 	root := newRoot(a)
-	root.SetArgs(normalize(root, program.withCommand(root, args)))
+	a.args = normalize(root, a.program.withCommand(root, args))
+	root.SetArgs(a.args)
 	command, err := root.ExecuteContextC(ctx)
+	if next, found := errors.AsType[*rerun](err); found {
+		job := &app{
+			Streams: a.Streams, program: a.program, now: next.journal.Now(), began: a.began, console: a.console,
+			log: a.log, journal: next.journal, shared: next.shared,
+		}
+		return job.execute(ctx, next.args)
+	}
+	err = a.endJob(ctx, command, err)
 	a.account(command.Flags())
 	code := a.finish(ctx, command, err)
 	a.writeMetrics(command, code)
@@ -82,7 +105,8 @@ func newRoot(a *app) *cobra.Command {
 Replace "hbase org.apache.hadoop.hbase.mapreduce.X" by "hbmr X" in a script, and keep its arguments.
 
 Exit codes: 0 done; 1 failed; 2 wrong usage; 3 done, with rejected input;
-4 a check found a difference; 128 + signal when interrupted.`,
+4 a check found a difference; 5 a planned job has another stage;
+128 + signal when interrupted.`,
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return a.start(command) },
 	}
@@ -95,6 +119,7 @@ Exit codes: 0 done; 1 failed; 2 wrong usage; 3 done, with rejected input;
 	flags.BoolVarP(&a.quiet, "quiet", "q", false, "print only the result, warnings and errors")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "also log retries and slow splits")
 	nameFlag(flags, (*string)(&a.metrics), "metrics-file", "write Prometheus text about the run to `FILE`, for the node exporter")
+	root.AddCommand(newPlan(a), newWorker(a), newCommit(a))
 	if a.program != nil {
 		a.program.install(a, root)
 		return root
@@ -144,6 +169,12 @@ func (a *app) start(command *cobra.Command) (err error) {
 	}
 	a.files = storage.NewResolver(a.config)
 	a.resolvers = append(a.resolvers, a.files)
+	if name := command.Name(); a.shared == nil && (name == "plan" || name == "worker" || name == "commit") {
+		return nil // the job's own command judges the keys
+	}
+	if err := a.beginJob(command); err != nil {
+		return err
+	}
 	return a.checkJavaKeys(command)
 }
 
@@ -158,6 +189,9 @@ func isCobraCommand(name string) bool {
 }
 
 func (a *app) close() {
+	if a.stopClock != nil {
+		a.stopClock()
+	}
 	for _, client := range a.clients {
 		client.Close()
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/internal/moment"
 	"github.com/hbmr/hbmr/internal/since"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/source"
 )
 
@@ -44,7 +45,7 @@ func (f *sinceFlags) register(flags *pflag.FlagSet) {
 }
 
 // narrow makes the selection this run's increment. It comes before the table is opened.
-func (f *sinceFlags) narrow(a *app, cells *selectionFlags) (err error) {
+func (f *sinceFlags) narrow(ctx context.Context, a *app, cells *selectionFlags) error {
 	if f.path == "" {
 		if f.overlap != nil {
 			return usagef("--overlap needs --since-file")
@@ -53,7 +54,12 @@ func (f *sinceFlags) narrow(a *app, cells *selectionFlags) (err error) {
 	}
 	// Also in the first run, since a failed try may have copied cells that are deleted by now.
 	cells.Raw = true
-	if f.last, err = since.Read(f.path); err != nil || f.last == nil {
+	// Workers lack the file, and a resumed run keeps its window.
+	found, err := journal.Pin(ctx, "since", func() (found struct{ Last *since.File }, err error) {
+		found.Last, err = since.Read(f.path)
+		return found, err
+	})
+	if f.last = found.Last; err != nil || f.last == nil {
 		return err
 	}
 	cells.Time.Start = max(f.last.Next-cmp.Or(f.overlap, new(defaultOverlap)).Milliseconds(), 0)
@@ -84,6 +90,9 @@ func (f *sinceFlags) begin(a *app, from source.Table, target string) error {
 		f.next = max(f.next, f.last.Next)
 		a.log.Info("taking what changed from " + moment.Format(from.Time.Start) + " on")
 	}
+	if a.shared != nil && a.shared.command == "worker" {
+		return nil
+	}
 	return since.CheckWritable(f.path)
 }
 
@@ -108,7 +117,7 @@ func (f *sinceFlags) beginCopy(ctx context.Context, a *app, options copytable.Op
 
 // advance records the run if it has succeeded, as its last step.
 func (f *sinceFlags) advance(a *app, failure error) error {
-	if failure != nil || f.path == "" || a.summary.DryRun {
+	if failure != nil || a.shared != nil && a.shared.command == "worker" || f.path == "" || a.summary.DryRun {
 		return failure
 	}
 	return since.Write(f.path, f.series, f.next)

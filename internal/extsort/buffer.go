@@ -183,7 +183,7 @@ func (b *buffer) siftDown(heap []entry, at int, o *order) {
 	// Of equal keys from one origin, the one further on in the buffer is later.
 	before := func(x, y *packed, i, j int) bool {
 		c := o.compare(x, y)
-		return c < 0 || c == 0 && heap[i].key > heap[j].key
+		return c < 0 || c == 0 && heap[i].key > heap[j].key != o.reversed
 	}
 	var sinking, left, right packed
 	sinking.decode(b.records[heap[at].key:])

@@ -40,6 +40,11 @@ type Options struct {
 	Workers int
 	// KeepEqual has reads yield all cells of a key, the later ones first.
 	KeepEqual bool
+	// Reversed puts the earlier of equal keys first, ready for adding to another sort.
+	Reversed bool
+	// Lasting gives the spills names, for [Sorter.Save]. Dir must then be the
+	// sort's alone, and is for the caller to remove.
+	Lasting bool
 }
 
 // Stats says how much of a sort went through the disk.
@@ -53,6 +58,11 @@ type Sorter struct {
 	codec     codec.Codec
 	dir       string
 	keepEqual bool
+	reversed  bool
+	// saves is nil unless the sort is lasting.
+	saves *saves
+	// adding is shared by the calls of Add, and keeps them out during a save.
+	adding sync.RWMutex
 	// A writer or a read borrows one of the workspaces from idle.
 	workspaces []*workspace
 	idle       chan *workspace
@@ -93,8 +103,8 @@ type workspace struct {
 
 // New returns an empty sorter, which must be closed.
 func New(options Options) (*Sorter, error) {
-	if options.Memory < minMemory {
-		return nil, fmt.Errorf("a sort cannot run in %d bytes: set --memory to %dMiB or more", options.Memory, minMemory>>20)
+	if options.Memory < MinMemory {
+		return nil, fmt.Errorf("a sort cannot run in %d bytes: set --memory to %dMiB or more", options.Memory, MinMemory>>20)
 	}
 	compression, err := codec.Parse(cmp.Or(options.Codec, codec.Snappy.String()))
 	if err == nil {
@@ -104,7 +114,10 @@ func New(options Options) (*Sorter, error) {
 		return nil, fmt.Errorf("--map-output-codec: %w", err)
 	}
 	s := newSorter(divide(options.Memory, options.Workers), compression, cmp.Or(options.Dir, os.TempDir()))
-	s.keepEqual = options.KeepEqual
+	s.keepEqual, s.reversed = options.KeepEqual, options.Reversed
+	if options.Lasting {
+		s.saves = &saves{}
+	}
 	return s, nil
 }
 
@@ -123,6 +136,9 @@ func newSorter(limits limits, compression codec.Codec, dir string) *Sorter {
 // less than Options.Workers if the budget has no room for so many.
 func (s *Sorter) Workers() int { return s.limits.workers }
 
+// Codec returns the compression of spills.
+func (s *Sorter) Codec() codec.Codec { return s.codec }
+
 func (s *Sorter) borrow(ctx context.Context) (*workspace, error) {
 	select {
 	case space := <-s.idle:
@@ -134,6 +150,11 @@ func (s *Sorter) borrow(ctx context.Context) (*workspace, error) {
 
 // Seal ends the input. Every writer must have finished or aborted.
 func (s *Sorter) Seal(ctx context.Context) (Stats, error) {
+	if s.saves != nil {
+		s.saves.mu.Lock()
+		defer s.saves.mu.Unlock()
+		s.saves.sealed = true
+	}
 	if s.failure != nil {
 		return Stats{}, s.failure
 	}
@@ -143,6 +164,7 @@ func (s *Sorter) Seal(ctx context.Context) (Stats, error) {
 	if err == nil && len(s.spilled) > 0 {
 		err = s.prepareDiskReads(ctx)
 	}
+	s.failure = err
 	return s.stats, err
 }
 
@@ -162,7 +184,8 @@ func (s *Sorter) inParallel(ctx context.Context, n int, work func(context.Contex
 	return group.Wait()
 }
 
-// Close frees the sorter's memory and disk space. No writer or read may be running.
+// Close frees the sorter's memory and, unless it is lasting, its disk space. No
+// other call may be running.
 func (s *Sorter) Close() error {
 	var err error
 	for _, space := range s.workspaces {
@@ -200,5 +223,5 @@ func (s *Sorter) noteRows(first, last []byte) {
 func (s *Sorter) order() order {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return order{origins: s.origins, epoch: s.epoch, shared: len(s.common)}
+	return order{origins: s.origins, epoch: s.epoch, shared: len(s.common), reversed: s.reversed}
 }

@@ -232,7 +232,7 @@ func randomRows(n int) cell.Block {
 
 func smallest(t *testing.T, options Options) *Sorter {
 	t.Helper()
-	options.Memory, options.Workers = minMemory, 2
+	options.Memory, options.Workers = MinMemory, 2
 	s, err := New(options)
 	check(t, err)
 	return s
@@ -312,7 +312,7 @@ func TestFailedSpillEndsTheSort(t *testing.T) {
 	s := smallest(t, Options{Dir: t.TempDir()})
 	defer func() { check(t, s.Close()) }()
 	for _, space := range s.workspaces {
-		check(t, space.file.create(s.dir, s.codec))
+		check(t, space.file.create(s.dir, s.codec, false))
 		check(t, space.file.file.Close())
 	}
 	cells := randomRows(20000)
@@ -346,8 +346,8 @@ func TestReadStops(t *testing.T) {
 func TestBadOptions(t *testing.T) {
 	for want, options := range map[string]Options{
 		"--memory to 4MiB": {Memory: 1000},
-		`"brotli"`:         {Memory: minMemory, Codec: "brotli"},
-		"not written":      {Memory: minMemory, Codec: "bzip2"},
+		`"brotli"`:         {Memory: MinMemory, Codec: "brotli"},
+		"not written":      {Memory: MinMemory, Codec: "bzip2"},
 	} {
 		if _, err := New(options); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want %s", options, err, want)
@@ -358,7 +358,7 @@ func TestBadOptions(t *testing.T) {
 // Seal would wait for ever for memory that the limits do not have.
 func TestEveryBudgetHasRoomToRead(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		l := divide(rapid.Int64Range(minMemory, 1<<42).Draw(t, "memory"), rapid.IntRange(0, 2000).Draw(t, "workers"))
+		l := divide(rapid.Int64Range(MinMemory, 1<<42).Draw(t, "memory"), rapid.IntRange(0, 2000).Draw(t, "workers"))
 		if l.fanIn < 8 || int64(l.workers*l.fanIn)*l.cursorCost() > l.resident {
 			t.Fatalf("%+v", l)
 		}

@@ -32,9 +32,9 @@ type spillFile struct {
 	scratch []byte
 }
 
-// create starts a new file. It has no name, so it goes with the process
-// however that ends.
-func (f *spillFile) create(dir string, compression codec.Codec) error {
+// create starts a new file. Unless it is to last it has no name, so it goes with
+// the process however that ends.
+func (f *spillFile) create(dir string, compression codec.Codec, lasting bool) error {
 	f.dir, f.codec, f.size = dir, compression, 0
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return f.cannotWrite(err)
@@ -43,8 +43,10 @@ func (f *spillFile) create(dir string, compression codec.Codec) error {
 	if err != nil {
 		return f.cannotWrite(err)
 	}
-	if err := os.Remove(file.Name()); err != nil {
-		return f.cannotWrite(errors.Join(err, file.Close()))
+	if !lasting {
+		if err := os.Remove(file.Name()); err != nil {
+			return f.cannotWrite(errors.Join(err, file.Close()))
+		}
 	}
 	f.file = file
 	return nil

@@ -1,7 +1,8 @@
 package extsort
 
 const (
-	minMemory       = 4 << 20
+	// MinMemory is the smallest budget.
+	MinMemory       = 4 << 20
 	memoryPerWorker = 2 << 20
 )
 

@@ -10,7 +10,7 @@ import (
 )
 
 // Read emits the cells of a sealed sorter within keys, in order, and returns
-// how many it left out for a later cell with the same key. Reads may run
+// how many it left out for a later cell with the same key, also if emit fails. Reads may run
 // concurrently, and be repeated.
 func (s *Sorter) Read(ctx context.Context, keys cell.Range, emit cell.Emit) (superseded int64, err error) {
 	space, err := s.borrow(ctx)
@@ -23,7 +23,7 @@ func (s *Sorter) Read(ctx context.Context, keys cell.Range, emit cell.Emit) (sup
 		s.idle <- space
 	}()
 	if err := space.merger.merge(ctx, s, s.runs(), keys, u.take); err != nil {
-		return 0, err
+		return u.superseded, err
 	}
 	return u.superseded, u.batcher.Flush()
 }

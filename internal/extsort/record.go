@@ -117,6 +117,8 @@ type order struct {
 	epoch   int64
 	// shared is the length of a prefix that all rows have.
 	shared int
+	// reversed puts the earlier of equal keys first.
+	reversed bool
 }
 
 // compareKeys is cell.Compare within a row.
@@ -135,6 +137,9 @@ func compareKeys(a, b *packed, epoch int64) int {
 func (o *order) compare(a, b *packed) int {
 	if c := compareKeys(a, b, o.epoch); c != 0 {
 		return c
+	}
+	if o.reversed {
+		a, b = b, a
 	}
 	return cmp.Or(cmp.Compare(o.origins[b.origin].split, o.origins[a.origin].split), cmp.Compare(b.origin, a.origin))
 }

@@ -46,7 +46,7 @@ func sortAll(tb testing.TB, memory int64, cells cell.Block) {
 func TestAllocatesNothingPerCell(t *testing.T) {
 	const n = 400000
 	cells := table(n, 5, hexKey)
-	for _, memory := range []int64{minMemory, 1 << 30} {
+	for _, memory := range []int64{MinMemory, 1 << 30} {
 		if allocations := testing.AllocsPerRun(1, func() { sortAll(t, memory, cells) }); allocations > n/100 {
 			t.Errorf("%d cells in %d bytes took %v allocations", n, memory, allocations)
 		}

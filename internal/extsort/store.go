@@ -42,7 +42,7 @@ func (s *Sorter) addAlone(ctx context.Context, space *workspace, row []byte, p *
 // memory unless it is larger than that can ever hold.
 func (s *Sorter) store(ctx context.Context, space *workspace, size int, cellBytes int64, fill func(*runWriter) error) (err error) {
 	if int64(size) > s.limits.resident {
-		err = s.writeToDisk(space, fill)
+		err = s.addSpill(s.writeToDisk(space, fill))
 	} else if err = s.reserve(ctx, space, int64(size)); err == nil {
 		err = s.writeToMemory(size, fill)
 	}
@@ -72,12 +72,12 @@ func (s *Sorter) writeToMemory(size int, fill func(*runWriter) error) error {
 	return nil
 }
 
-func (s *Sorter) writeToDisk(space *workspace, fill func(*runWriter) error) error {
+func (s *Sorter) writeToDisk(space *workspace, fill func(*runWriter) error) (*run, error) {
 	file := &space.file
 	isNew := file.file == nil
 	if isNew {
-		if err := file.create(s.dir, s.codec); err != nil {
-			return err
+		if err := file.create(s.dir, s.codec, s.saves != nil); err != nil {
+			return nil, err
 		}
 	}
 	r := &run{file: file.file, start: file.size, end: file.size, index: index{spacing: int64(s.limits.block / 2)}}
@@ -93,12 +93,18 @@ func (s *Sorter) writeToDisk(space *workspace, fill func(*runWriter) error) erro
 
 	w := runWriter{run: r, limits: &s.limits, out: space.block[:0], file: file}
 	if err := fill(&w); err != nil {
-		return err
+		return nil, err
 	}
-	if err := w.endBlock(); err != nil {
-		return err
-	}
+	err := w.endBlock()
 	space.block = w.out
+	return r, err
+}
+
+// addSpill takes in a run that was written for lack of memory, unless that failed.
+func (s *Sorter) addSpill(r *run, err error) error {
+	if err != nil {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.spilled = append(s.spilled, r)
@@ -109,6 +115,9 @@ func (s *Sorter) writeToDisk(space *workspace, fill func(*runWriter) error) erro
 
 // reserve claims memory, and spills the oldest runs if that is what it takes.
 func (s *Sorter) reserve(ctx context.Context, space *workspace, size int64) error {
+	if s.saves != nil { // half a spill would leave an interrupted sort nothing to save
+		ctx = context.WithoutCancel(ctx)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.failure == nil && s.reserved+size > s.limits.resident {
@@ -125,7 +134,7 @@ func (s *Sorter) reserve(ctx context.Context, space *workspace, size int64) erro
 		s.resident = slices.Delete(s.resident, 0, count)
 
 		s.mu.Unlock()
-		err := s.mergeToDisk(ctx, space, runs)
+		err := s.addSpill(s.mergeToDisk(ctx, space, runs))
 		for _, r := range runs {
 			err = cmp.Or(err, r.memory.release())
 		}
@@ -138,7 +147,7 @@ func (s *Sorter) reserve(ctx context.Context, space *workspace, size int64) erro
 	return s.failure
 }
 
-func (s *Sorter) mergeToDisk(ctx context.Context, space *workspace, runs []*run) error {
+func (s *Sorter) mergeToDisk(ctx context.Context, space *workspace, runs []*run) (*run, error) {
 	return s.writeToDisk(space, func(w *runWriter) error {
 		return space.merger.merge(ctx, s, runs, cell.Range{}, func(c *cursor, cells []byte) error {
 			if err := w.add(c.row, cells, c.lacking); err != nil {
@@ -179,13 +188,13 @@ func (s *Sorter) mergePass(ctx context.Context) error {
 		space.file.file = nil
 	}
 	err := s.inParallel(ctx, len(groups), func(ctx context.Context, space *workspace, i int) error {
-		return s.mergeToDisk(ctx, space, groups[i])
+		return s.addSpill(s.mergeToDisk(ctx, space, groups[i]))
 	})
 	s.files = slices.DeleteFunc(s.files, func(file *os.File) bool {
 		if slices.ContainsFunc(s.spilled, func(r *run) bool { return r.file == file }) {
 			return false
 		}
-		err = cmp.Or(err, file.Close())
+		err = cmp.Or(err, file.Close(), s.saves.drop(file))
 		return true
 	})
 	return err

@@ -41,6 +41,11 @@ func (w *Writer) Add(cells cell.Block) error {
 		return nil
 	}
 	s, b := w.sorter, &w.space.buffer
+	s.adding.RLock()
+	defer s.adding.RUnlock()
+	if len(b.entries) == 0 { // a save may have emptied it
+		w.row, w.last.origin = nil, noOrigin
+	}
 	s.setEpoch.Do(func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()

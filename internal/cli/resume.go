@@ -1,0 +1,193 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/hbmr/hbmr/journal"
+)
+
+// registerResume gives a command a journal, and a bound on its time.
+func registerResume(flags *pflag.FlagSet, workDir *string) {
+	flags.Bool("resume", false, "go on where a failed run of this job stopped, or start if there is none")
+	flags.StringVar(workDir, "work-dir", "", "keep checkpoints and a sort's spills in `DIR` (default hbmr in the user's state folder)")
+	flags.Duration("timeout", 0, "stop after this long, as in 90m or 8h, and keep the progress")
+}
+
+// rerun ends a command that has found its job's journal. The job's own command
+// line is then read, at the job's time, which the meaning of an age depends on.
+type rerun struct {
+	args    []string
+	journal *journal.Journal
+	shared  *sharedJob // nil unless several processes run the job
+}
+
+func (*rerun) Error() string { return "the job's command line is to be read" }
+
+// timedOut is the cause with which --timeout ends a job.
+type timedOut time.Duration
+
+func (t timedOut) Error() string { return fmt.Sprintf("stopped by --timeout %s", time.Duration(t)) }
+
+// beginJob gives a job's context its journal and its deadline.
+func (a *app) beginJob(command *cobra.Command) (err error) {
+	flags, ctx := command.Flags(), command.Context()
+	if flags.Lookup("resume") == nil {
+		if a.shared != nil {
+			return usagef("%s is not a job that workers can share", command.Name())
+		}
+		return nil
+	}
+	a.line = parseCommandLine(command, a.args)
+	if a.shared != nil {
+		ctx, err = a.shared.share.Context(ctx), a.shared.check(a.journal.Context(ctx), a.line, command)
+	} else if a.journal == nil {
+		err = a.openJournal(ctx, command)
+	}
+	if err != nil {
+		return err
+	}
+	if timeout, _ := flags.GetDuration("timeout"); timeout < 0 {
+		return usagef("--timeout %s is negative", timeout)
+	} else if timeout > 0 {
+		ctx, a.stopClock = context.WithTimeoutCause(ctx, timeout, timedOut(timeout))
+	}
+	command.SetContext(a.journal.Context(ctx))
+	return nil
+}
+
+func isSet(flags *pflag.FlagSet, name string) bool {
+	set, _ := flags.GetBool(name) // a command may lack the flag
+	return set
+}
+
+func usesPipe(line commandLine, flags *pflag.FlagSet) bool {
+	return slices.Contains(line.positionals, "-") || isSet(flags, "print")
+}
+
+func (a *app) openJournal(ctx context.Context, command *cobra.Command) (err error) {
+	flags := command.Flags()
+	options := journal.Options{Resume: isSet(flags, "resume"), Now: a.now, Log: a.log}
+	if isPipe := usesPipe(a.line, flags); isPipe || isSet(flags, "dry-run") {
+		if isPipe && options.Resume {
+			a.log.Warn("a job that reads or writes a pipe cannot be resumed, and starts from the beginning")
+		}
+		return nil
+	}
+	options.Dir, _ = flags.GetString("work-dir")
+	options.Subject, options.Options = a.identify(command)
+	if a.journal, err = journal.Open(ctx, options); a.journal != nil && !a.journal.Now().Equal(a.now) {
+		a.log.Info("resuming the run of " + a.journal.Now().UTC().Format(time.RFC3339))
+		return &rerun{args: a.args, journal: a.journal}
+	}
+	return err
+}
+
+const (
+	// tuningFlags may change between a job's runs, since its result does not depend on them.
+	tuningFlags = "resume work-dir timeout checkpoint parallel mappers bandwidth split-size memory map-output-codec rate rpc-compression " +
+		"json quiet verbose metrics-file conf zk bootstrap fs keytab principal peer.keytab peer.principal allow max-errors engine"
+	// subjectFlags tell one job from another, as its arguments do. A change in any
+	// other flag is a change of the same job.
+	subjectFlags = "new.name peer.adr peer.bootstrap peer.conf hfile-output rootdir peer.rootdir snapshot table target copy-from copy-to " +
+		"startrow stoprow prefix range row-prefixes families since-file sourcezkcluster targetzkcluster"
+	// subjectKeys find the cluster and its files.
+	subjectKeys = "hbase.zookeeper.quorum hbase.client.zookeeper.quorum hbase.zookeeper.property.clientPort zookeeper.znode.parent " +
+		"hbase.client.bootstrap.servers hbase.masters fs.defaultFS " + outputPrefix + "quorum"
+)
+
+// identify returns the words that name the job, and the others that decide its result.
+func (a *app) identify(command *cobra.Command) (subject, options []string) {
+	subject = slices.Concat([]string{command.CommandPath(), a.folderThatMatters()}, a.line.positionals)
+	for key := range strings.FieldsSeq(subjectKeys) {
+		subject = append(subject, a.config.Get(key, ""))
+	}
+	byName := slices.SortedStableFunc(slices.Values(a.line.options), func(a, b option) int { return strings.Compare(a.name, b.name) })
+	for _, o := range byName {
+		word := strings.TrimSuffix("--"+o.name+"="+o.value, "=")
+		switch flag := command.Flag(o.name); {
+		case flag == nil || flag.Annotations[unused] != nil || o.isSecret() || slices.Contains(strings.Fields(tuningFlags), o.name):
+		case slices.Contains(strings.Fields(subjectFlags), o.name):
+			subject = append(subject, word)
+		default:
+			options = append(options, word)
+		}
+	}
+	// A tool's own keys can come from a site file too.
+	for _, key := range slices.Sorted(slices.Values(a.config.Keys())) {
+		o := option{name: "-D" + key, value: a.untrimmed(key)}
+		switch {
+		case !matchesKey(a.javaKeys[command].used, key) || o.isSecret():
+		case strings.HasSuffix(key, ".output") || key == scanRowStartKey || key == scanRowStopKey:
+			subject = append(subject, o.name+"="+o.value)
+		default:
+			options = append(options, o.name+"="+o.value)
+		}
+	}
+	return subject, options
+}
+
+// folderThatMatters returns the current folder, if a path can be relative to it.
+func (a *app) folderThatMatters() string {
+	isRelative := func(word string) bool {
+		return strings.HasPrefix(word, "./") || strings.HasPrefix(word, "../") || word == "."
+	}
+	bare, err := a.files.Resolve("name")
+	if (err != nil || bare.Scheme() != "file") && !slices.ContainsFunc(a.line.positionals, isRelative) &&
+		!slices.ContainsFunc(a.line.options, func(o option) bool { return isRelative(o.value) }) {
+		return ""
+	}
+	folder, _ := os.Getwd() // without one, no relative path resolves
+	return folder
+}
+
+// endJob closes the journal, and notes how the job can be resumed.
+func (a *app) endJob(ctx context.Context, command *cobra.Command, err error) error {
+	if cause, found := errors.AsType[timedOut](context.Cause(cmp.Or(command.Context(), ctx))); found && err != nil && !isVerdict(err) {
+		err = fmt.Errorf("%w; the job is not complete", cause)
+	}
+	if a.shared != nil {
+		return a.shared.end(ctx, a, err)
+	}
+	failure := err
+	if isVerdict(err) {
+		failure = nil
+	}
+	if a.journal.Close(ctx, failure) && !strings.Contains(err.Error(), journal.Afresh) {
+		a.summary.Resume = a.resumeCommand(command)
+	}
+	return err
+}
+
+// isVerdict reports whether an error is the finding of a job that is complete.
+func isVerdict(err error) bool {
+	chosen, found := errors.AsType[exitError](err)
+	return found && (chosen.code == exitRejected || chosen.code == exitDifference)
+}
+
+func (a *app) resumeCommand(command *cobra.Command) string {
+	line := a.line.without(func(o option) bool { return o.isSecret() || o.name == "resume" }).with(option{words: []string{"--resume"}})
+	text := shellLine(append([]string{command.Root().Name()}, line.words()...))
+	if folder := a.folderThatMatters(); folder != "" {
+		text = shellLine([]string{"cd", folder}) + " && " + text
+	}
+	var secrets []string
+	for _, o := range a.line.options {
+		if o.isSecret() {
+			secrets = append(secrets, o.name)
+		}
+	}
+	if len(secrets) > 0 {
+		text += " # and the value of " + strings.Join(secrets, ", ")
+	}
+	return text
+}
