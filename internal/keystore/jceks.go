@@ -5,12 +5,10 @@ import (
 	"crypto/cipher"
 	"crypto/des"
 	"crypto/md5"
-	"crypto/sha1"
 	"encoding/asn1"
 	"encoding/binary"
 	"errors"
 	"strings"
-	"unicode/utf16"
 )
 
 // A JCEKS file holds each secret as a serialized Java object with two byte
@@ -27,20 +25,15 @@ var errSealing = errors.New("its secret is not sealed as 'hadoop credential' doe
 // Secret returns what a JCEKS file, as 'hadoop credential' writes it, holds
 // under alias.
 func Secret(store []byte, password, alias string) (secret string, found bool, err error) {
-	if !bytes.HasPrefix(store, []byte("\xCE\xCE\xCE\xCE")) || len(store) < sha1.Size {
+	if !bytes.HasPrefix(store, []byte("\xCE\xCE\xCE\xCE")) {
 		return "", false, errors.New("it is not JCEKS")
 	}
-	entries, sum := store[:len(store)-sha1.Size], store[len(store)-sha1.Size:]
-	var signed []byte
-	for _, unit := range utf16.Encode([]rune(password)) {
-		signed = binary.BigEndian.AppendUint16(signed, unit)
-	}
-	if sha1.Sum(append(append(signed, "Mighty Aphrodite"...), entries...)) != [sha1.Size]byte(sum) {
+	if !opensWith(store, password) {
 		return "", false, ErrPassword
 	}
 	const secretTag = "\x00\x00\x00\x03"
 	heading := append(binary.BigEndian.AppendUint16([]byte(secretTag), uint16(len(alias))), strings.ToLower(alias)...)
-	_, entry, found := bytes.Cut(entries, heading)
+	_, entry, found := bytes.Cut(store, heading)
 	if !found {
 		return "", false, nil
 	}

@@ -7,12 +7,15 @@ package keystore
 
 import (
 	"bytes"
+	"crypto/sha1"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/binary"
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
+	"unicode/utf16"
 
 	jks "github.com/pavlo-v-chernykh/keystore-go/v4"
 	"software.sslmate.com/src/go-pkcs12"
@@ -141,13 +144,25 @@ func pkcs12Error(err error) error {
 	return err
 }
 
+// opensWith checks the digest that ends a JKS or JCEKS file. It cannot tell a
+// wrong password from damage.
+func opensWith(store []byte, password string) bool {
+	var signed []byte
+	for _, unit := range utf16.Encode([]rune(password)) {
+		signed = binary.BigEndian.AppendUint16(signed, unit)
+	}
+	end := max(len(store)-sha1.Size, 0)
+	sum := sha1.Sum(slices.Concat(signed, []byte("Mighty Aphrodite"), store[:end]))
+	return bytes.Equal(sum[:], store[end:])
+}
+
 func openJKS(store []byte, password string) (jks.KeyStore, error) {
 	entries := jks.New(jks.WithOrderedAliases())
-	err := entries.Load(bytes.NewReader(store), []byte(password))
-	if err != nil && strings.Contains(err.Error(), "invalid digest") { // the library has no error value
-		err = ErrPassword
+	// The library would check the digest only after trusting the file's lengths.
+	if !opensWith(store, password) {
+		return entries, ErrPassword
 	}
-	return entries, err
+	return entries, entries.Load(bytes.NewReader(store), []byte(password))
 }
 
 func jksAuthorities(store []byte, password string) ([]*x509.Certificate, error) {
