@@ -85,6 +85,7 @@ linters:
             - github.com/hbmr/hbmr/schema$
             - github.com/hbmr/hbmr/internal/codec$
             - github.com/hbmr/hbmr/internal/filter$
+            - github.com/hbmr/hbmr/internal/visibility$
             - github.com/hbmr/hbmr/journal$
             - github.com/hbmr/hbmr/internal/rpc
             - github.com/hbmr/hbmr/internal/wait$
@@ -93,7 +94,7 @@ linters:
         formats:
           files:
             - "**/hfile/*.go"
-            - "**/internal/{column,delimited,filter,jsonl,manifest,parquet,rowkey,seqfile,since,store,wal}/*.go"
+            - "**/internal/{column,delimited,filter,jsonl,manifest,parquet,rowkey,seqfile,since,store,visibility,wal}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/hbmr/hbmr/hbase, desc: a format knows no cluster}

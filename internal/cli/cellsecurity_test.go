@@ -199,10 +199,11 @@ func (l *cellSecurityLab) exportAndImport(t *testing.T) {
 
 		// Without the manifest, as in Java's exports, nothing names the labels.
 		must(t, os.Remove(filepath.Join(dir, "_manifest.json")))
-		if format == "seq" {
+		switch format {
+		case "seq":
 			hbmr(t, l.to.Cluster, "import", "unnamed", dir).want(t, 1, "without names", "--allow labels")
 			wantNoCells(t, l.to.Cluster, "unnamed")
-		} else if format == "jsonl" { // unordered input goes through the sort, with its markers of equal keys
+		case "jsonl": // unordered input goes through the sort, with its markers of equal keys
 			hbmr(t, l.from.Cluster, "import", "back", dir, "--allow", "labels").want(t, 0)
 			wantSameVisible(t, l.from.Cluster, "history", l.from.Cluster, "back")
 		}
