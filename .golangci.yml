@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [seaweedfs, pyarrow]
+  build-tags: [secure, seaweedfs, pyarrow]
 
 linters:
   default: standard
@@ -77,13 +77,14 @@ linters:
           deny:
             - {pkg: github.com/hbmr/hbmr, desc: a hash folder knows nothing of jobs}
         cluster:
-          files: ["**/hbase/*.go", "**/internal/rpc/*.go", "**/storage/*.go", "!$test"]
+          files: ["**/hbase/*.go", "**/internal/{auth,rpc}/*.go", "**/storage/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/hbmr/hbmr/cell$
             - github.com/hbmr/hbmr/conf$
             - github.com/hbmr/hbmr/schema$
             - github.com/hbmr/hbmr/internal/codec$
+            - github.com/hbmr/hbmr/internal/auth$
             - github.com/hbmr/hbmr/internal/filter$
             - github.com/hbmr/hbmr/internal/visibility$
             - github.com/hbmr/hbmr/journal$
