@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [secure, seaweedfs, pyarrow]
+  build-tags: [secure, seaweedfs, pyarrow, compat]
 
 linters:
   default: standard
@@ -86,6 +86,7 @@ linters:
             - github.com/hbmr/hbmr/internal/codec$
             - github.com/hbmr/hbmr/internal/auth$
             - github.com/hbmr/hbmr/internal/filter$
+            - github.com/hbmr/hbmr/internal/keystore$
             - github.com/hbmr/hbmr/internal/visibility$
             - github.com/hbmr/hbmr/journal$
             - github.com/hbmr/hbmr/internal/rpc
@@ -105,7 +106,7 @@ linters:
             - {pkg: github.com/hbmr/hbmr/source, desc: a format knows nothing of jobs}
             - {pkg: github.com/hbmr/hbmr/sink, desc: a format knows nothing of jobs}
         ground:
-          files: ["**/cell/*.go", "**/conf/*.go", "**/schema/*.go", "**/loss/*.go", "**/internal/{codec,dictionary,moment}/*.go", "!$test"]
+          files: ["**/cell/*.go", "**/conf/*.go", "**/schema/*.go", "**/loss/*.go", "**/internal/{codec,dictionary,keystore,moment}/*.go", "!$test"]
           deny:
             - {pkg: github.com/hbmr/hbmr, desc: these packages stand alone}
 
