@@ -35,13 +35,18 @@ func (p *profile) ask(ctx context.Context, realm string, request []byte) ([]byte
 	for _, network := range []string{"tcp", "udp"} {
 		for _, address := range addresses {
 			reply, err := exchange(ctx, network, address, request)
+			if err != nil {
+				first = cmp.Or(first, err)
+				continue
+			}
 			var refusal messages.KRBError
-			if err == nil && refusal.Unmarshal(reply) != nil {
+			if refused := refusal.Unmarshal(reply) == nil; !refused {
 				return reply, nil
-			} else if err == nil && refusal.ErrorCode != errorcode.KDC_ERR_SVC_UNAVAILABLE {
+			}
+			if refusal.ErrorCode != errorcode.KDC_ERR_SVC_UNAVAILABLE {
 				return nil, refusal
 			}
-			first = cmp.Or(first, err, errors.New(address+" is out of service"))
+			first = cmp.Or(first, errors.New(address+" is out of service"))
 		}
 	}
 	return nil, fmt.Errorf("no KDC of %s answers, as %s names them: %w", realm, p.files, first)

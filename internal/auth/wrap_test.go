@@ -59,7 +59,7 @@ func TestTokensAgreeWithGokrb5(t *testing.T) {
 			header := binary.BigEndian.AppendUint64([]byte{5, 4, 3, 0xFF, 0, filler, 0, 0}, 9)
 			_, encrypted, err := kind.EncryptMessage(key.KeyValue, slices.Concat(message, make([]byte, filler), header), keyusage.GSSAPI_ACCEPTOR_SEAL)
 			must(t, err)
-			theirs = append(header, encrypted...)
+			theirs = slices.Concat(header, encrypted)
 		} else {
 			var token gssapi.WrapToken
 			must(t, token.Unmarshal(ours, false))
