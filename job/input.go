@@ -254,7 +254,6 @@ func (m *rowMapper) failure(row cell.Block, err error) error {
 
 // took counts records of a mapper's input.
 func (t *Task) took(records, cells, size int64) {
-	t.engine.Counters.Add(mapreduce.Group, "INPUT_CELLS", cells)
-	t.engine.Counters.Add(mapreduce.Group, "INPUT_BYTES", size)
+	t.engine.Took(records, cells, size)
 	t.engine.Counters.Add(frameworkGroup, mapInput, records)
 }

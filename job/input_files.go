@@ -72,7 +72,7 @@ func (in Edits) open(ctx context.Context, r *run) (openInput, error) {
 	if err != nil {
 		return openInput{}, err
 	}
-	logs := source.Edits{Options: options, Resolver: r.session.Files(), Allow: r.session.Allow(), Settings: r.session.Settings}
+	logs := source.Edits{Options: options, Allow: r.session.Allow(), Settings: r.session.Settings}
 	plan := func(ctx context.Context, _ mapreduce.Settings) (mapreduce.Plan, error) { return logs.Plan(ctx) }
 	return openInput{plan, func(t *Task) error {
 		records := recordCount{task: t}

@@ -3,6 +3,7 @@ package job_test
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/job"
+	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/sink"
 )
 
@@ -176,7 +178,7 @@ func TestAKeysValuesMayExceedMemory(t *testing.T) {
 			return nil
 		},
 	}, 0, "--memory", "8MiB")
-	wantTexts(t, output, "skipped=1\n", "walked=200000\n", "Map input records=2\n", "Reduce input groups=2\n", "Reduce input records=400000\n")
+	wantTexts(t, output, "skipped=1\n", "walked=200000\n", "ROWS_READ=2\n", "Map input records=2\n", "Reduce input groups=2\n", "Reduce input records=400000\n")
 	if strings.Contains(output, "SPILLS=0\n") {
 		t.Errorf("nothing was spilled:\n%s", output)
 	}
@@ -284,6 +286,28 @@ func TestTheCommandLine(t *testing.T) {
 		wantTexts(t, runProgram(t, program("weight"), c.code, c.args...), c.want)
 	}
 	wantTexts(t, runProgram(t, program("parallel"), 1, file), "--parallel is one of hbmr's")
+}
+
+// noted is a source that fails the job with the notes of its tasks.
+type noted struct{ letters }
+
+func (n noted) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
+	plan, err := n.letters.Plan(ctx, settings)
+	plan.Collect = func(_ context.Context, receipts []mapreduce.Receipt) error {
+		return fmt.Errorf("%d receipts, the last of %s with the note %s", len(receipts), receipts[1].Split, receipts[1].Note)
+	}
+	return plan, err
+}
+
+func (n noted) Read(_ context.Context, task *mapreduce.Task, _ cell.Emit) error {
+	task.Note = task.Split.Keys.Start
+	return nil
+}
+
+func TestACustomSourceCollectsItsOwnReceipts(t *testing.T) {
+	ignore := func(*job.Task, job.Row) error { return nil }
+	output := runJob(t, job.Job{Inputs: []job.Input{job.Custom{Source: letters("abc"), Map: ignore}, job.Custom{Source: noted{"bd"}, Map: ignore}}}, 1)
+	wantTexts(t, output, `2 receipts, the last of rows ['d', 'd\x00') with the note d`)
 }
 
 func TestAJobReadsAnothersExport(t *testing.T) {

@@ -50,6 +50,7 @@ func (m *mappers) Plan(ctx context.Context, settings mapreduce.Settings) (mapred
 		return mapreduce.Plan{}, err
 	}
 	all := mapreduce.Plan{Traits: m.run.traits(), Paced: true}
+	all.Collect = func(ctx context.Context, receipts []mapreduce.Receipt) error { return m.collect(ctx, plans, receipts) }
 	for i, plan := range plans {
 		for _, keys := range plan.Keys {
 			all.Keys = append(all.Keys, underPrefix(m.prefix(i), keys))
@@ -67,6 +68,28 @@ func (m *mappers) Plan(ctx context.Context, settings mapreduce.Settings) (mapred
 	// The engine would check the outputs only after it has read all input.
 	_, err := m.run.sink.Check(ctx, all.Traits)
 	return all, err
+}
+
+// collect gives each input that asks for them its own receipts.
+func (m *mappers) collect(ctx context.Context, plans []mapreduce.Plan, receipts []mapreduce.Receipt) error {
+	byInput := make([][]mapreduce.Receipt, len(plans))
+	for _, receipt := range receipts {
+		input, split, err := m.inputOf(receipt.Split)
+		if err != nil {
+			return err
+		}
+		receipt.Split = split
+		byInput[input] = append(byInput[input], receipt)
+	}
+	for i, plan := range plans {
+		if plan.Collect == nil {
+			continue
+		}
+		if err := m.run.guard(func() error { return plan.Collect(ctx, byInput[i]) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // inputTraits are those of the first input, with its cluster's labels only if all share that.
@@ -104,8 +127,10 @@ func (m *mappers) Read(ctx context.Context, engine *mapreduce.Task, emit cell.Em
 	}
 	own := *engine
 	own.Split = split
-	defer own.SetProgress(0) // the engine completes its own task
-	return m.mapSplit(ctx, input, &own, emit)
+	err = m.mapSplit(ctx, input, &own, emit)
+	own.SetProgress(0) // the engine completes its own task
+	engine.Note = own.Note
+	return err
 }
 
 func (m *mappers) mapSplit(ctx context.Context, input int, engine *mapreduce.Task, emit cell.Emit) error {

@@ -78,7 +78,7 @@ func (r reducers) Read(ctx context.Context, engine *mapreduce.Task, emit cell.Em
 	// The sort pushes and a reducer pulls, so they take turns, a batch at a time.
 	next, stop := iter.Pull(func(yield func(cell.Block) bool) {
 		err := r.pairs.Read(ctx, engine, func(batch cell.Batch) error {
-			if !yield(batch.Cells) {
+			if engine.Took(0, 0, int64(len(batch.Cells))); !yield(batch.Cells) {
 				return errAbandoned
 			}
 			return nil
@@ -92,14 +92,18 @@ func (r reducers) Read(ctx context.Context, engine *mapreduce.Task, emit cell.Em
 }
 
 func (r reducers) reduce(values *Values) error {
+	const keysPerReport = 256
 	t, keys := values.task, int64(0)
-	for ; values.more(); keys++ {
+	for values.more() {
 		values.row = append(values.row[:0], values.cells.First().Row()...)
 		key := slices.Clip(values.row[partSize:])
 		if err := t.call(func() error { return r.run.Reduce(t, key, values) }); err != nil {
 			return fmt.Errorf("reduce key '%s': %w", cell.Escape(key), err)
 		}
 		for range values.All() { // skips the values that the reducer left
+		}
+		if keys++; keys%keysPerReport == 0 {
+			t.engine.Took(keysPerReport, 0, 0)
 		}
 	}
 	t.engine.Counters.Add(frameworkGroup, reduceGroups, keys)

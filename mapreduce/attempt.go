@@ -23,6 +23,28 @@ type Task struct {
 	progress *Progress
 	fraction float64
 	pacing   *pacing
+	input    *intake
+}
+
+// intake is how much an attempt has read. Copies of a Task share it.
+type intake struct {
+	rows, cells, size int64
+	// reported says that the source counts it, through Took.
+	reported bool
+}
+
+// Took is for a source that does not emit what it reads. From the first call on,
+// which must precede any batch, progress and counters follow these figures.
+func (t *Task) Took(rows, cells, size int64) {
+	if t.input != nil {
+		t.input.reported = true
+		t.count(rows, cells, size)
+	}
+}
+
+func (t *Task) count(rows, cells, size int64) {
+	t.input.rows, t.input.cells, t.input.size = t.input.rows+rows, t.input.cells+cells, t.input.size+size
+	t.progress.add(0, rows, size)
 }
 
 // SetProgress reports how much of the split has been read, from 0 to 1.
@@ -38,12 +60,13 @@ func (s *stage) attempt(ctx context.Context, task *Task, open func(context.Conte
 		return Receipt{}, err
 	}
 	var tally cell.Tally
-	var size int64
+	input := &intake{}
+	task.input = input
 	defer func() {
 		if err != nil {
 			writer.Abort()
 			task.SetProgress(0)
-			s.progress.add(0, -tally.Rows, -size)
+			s.progress.add(0, -input.rows, -input.size)
 		}
 	}()
 
@@ -57,10 +80,10 @@ func (s *stage) attempt(ctx context.Context, task *Task, open func(context.Conte
 				return err
 			}
 		}
-		rowsBefore := tally.Rows
-		tally.Add(batch.Cells)
-		size += int64(len(batch.Cells))
-		s.progress.add(0, tally.Rows-rowsBefore, int64(len(batch.Cells)))
+		if !input.reported {
+			tally.Add(batch.Cells)
+			task.count(tally.Rows-input.rows, tally.Cells-input.cells, int64(len(batch.Cells)))
+		}
 		return writer.Write(batch)
 	}
 	if !s.sourcePaces {
@@ -74,9 +97,9 @@ func (s *stage) attempt(ctx context.Context, task *Task, open func(context.Conte
 		return Receipt{}, err
 	}
 	if s.number == 1 {
-		task.Counters.Add(Group, RowsRead, tally.Rows)
-		task.Counters.Add(Group, CellsRead, tally.Cells)
-		task.Counters.Add(Group, BytesRead, size)
+		task.Counters.Add(Group, RowsRead, input.rows)
+		task.Counters.Add(Group, CellsRead, input.cells)
+		task.Counters.Add(Group, BytesRead, input.size)
 	}
 	task.SetProgress(1)
 	read, rest := task.divide()

@@ -7,14 +7,12 @@ import (
 	"github.com/hbmr/hbmr/internal/wal"
 	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
-	"github.com/hbmr/hbmr/storage"
 )
 
 // Edits is a set of logs, read as edits and not as cells. Unlike a [WAL], it
 // judges each log by itself, so any process can read any split.
 type Edits struct {
 	Options  WALOptions
-	Resolver *storage.Resolver
 	Allow    loss.Allowed
 	Settings mapreduce.Settings
 }
