@@ -17,6 +17,8 @@ const DefaultMemory = 1 << 30
 type Settings struct {
 	// Parallel is the number of workers; 0 follows the source and the sink.
 	Parallel int
+	// MaxWorkers bounds the workers when Parallel is 0; 0 is no bound.
+	MaxWorkers int
 	// SplitSize is the size in bytes above which input is cut; 0 follows the
 	// input's size.
 	SplitSize int64
@@ -66,7 +68,8 @@ func (s Settings) Logger() *slog.Logger {
 
 // Workers returns the number of workers, given how many would suit the job.
 func (s Settings) Workers(suited int) int {
-	return cmp.Or(s.Parallel, suited, runtime.GOMAXPROCS(0))
+	suited = cmp.Or(suited, runtime.GOMAXPROCS(0))
+	return cmp.Or(s.Parallel, min(suited, cmp.Or(s.MaxWorkers, suited)))
 }
 
 // SplitSizeFor returns the size above which a source should cut an input of

@@ -34,10 +34,15 @@ func fitContainer(settings *mapreduce.Settings) {
 // divideMemory gives a sort a third of limit at most, and returns what is left
 // for Go's heap, which does not hold a sort's cells.
 func divideMemory(limit int64, settings *mapreduce.Settings) (heap int64) {
-	const leastSort = 8 << 20
+	const (
+		leastSort = 8 << 20
+		// A worker holds two scan replies and the calls that it writes.
+		perWorker = 16 << 20
+	)
 	if settings.Memory == 0 && limit/3 < mapreduce.DefaultMemory {
 		settings.Memory = max(limit/3, leastSort)
 	}
 	heap = max(limit-limit/10-cmp.Or(settings.Memory, mapreduce.DefaultMemory), limit/4)
+	settings.MaxWorkers = int(min(max(heap/perWorker, 1), maxParallel))
 	return heap
 }

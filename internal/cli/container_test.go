@@ -20,4 +20,12 @@ func TestAContainersMemoryIsDivided(t *testing.T) {
 			t.Errorf("%+v: the sort gets %d and the heap %d: %v", test, settings.Memory, heap, settings.Check())
 		}
 	}
+	var small mapreduce.Settings
+	divideMemory(300*MiB, &small)
+	if many, few := small.Workers(32), small.Workers(4); many != 10 || few != 4 {
+		t.Errorf("in 300 MiB, 32 workers become %d, and 4 become %d", many, few)
+	}
+	if small.Parallel = 32; small.Workers(4) != 32 {
+		t.Errorf("-p 32 gives %d workers", small.Workers(4))
+	}
 }
