@@ -104,3 +104,12 @@ func TestDoctorFailsOnWhatJobsNeed(t *testing.T) {
 		wantFindings(t, hbmr(t, nil, strings.Fields("doctor --json "+args)...), exitFailed, wanted...)
 	}
 }
+
+func (c *securedCluster) seeDoctor(t *testing.T) {
+	see := func(user string) outcome { return c.as(t, user, "doctor", c.table, "--json") }
+	wantFindings(t, see(""), exitFailed, "failed login: run kinit")
+	wantFindings(t, see(testcluster.HBaseUser), exitDone, "ok login: with Kerberos", "ok rights: R, W, C, A", "ok --direct: ")
+	wantFindings(t, see(testcluster.Creator), exitDone, "no files: permission denied", "no --direct: ", "ok --bulkload: ")
+	wantFindings(t, see(testcluster.Reader), exitDone, "ok rights: R on ", "no --bulkload: the grant C")
+	wantFindings(t, see(testcluster.Stranger), exitFailed, "failed rights: no grant")
+}

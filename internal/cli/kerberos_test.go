@@ -113,6 +113,7 @@ func (c *securedCluster) testEverything(t *testing.T) {
 	t.Run("staging", c.hideStagedFiles)
 	t.Run("files", c.readHBasesFiles)
 	t.Run("comparisons", c.compare)
+	t.Run("doctor", c.seeDoctor)
 	t.Run("refusals", c.refuse)
 }
 
