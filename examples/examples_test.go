@@ -125,6 +125,8 @@ func TestExamples(t *testing.T) {
 	t.Run("index", s.index)
 	t.Run("group", s.group)
 	t.Run("rekey", s.rekey)
+	t.Run("killed and resumed", s.killAndResume)
+	t.Run("planned", s.plan)
 	// These change the table.
 	t.Run("join", s.join)
 	t.Run("deleterange", s.deleteRange)

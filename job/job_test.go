@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -286,6 +287,34 @@ func TestTheCommandLine(t *testing.T) {
 		wantTexts(t, runProgram(t, program("weight"), c.code, c.args...), c.want)
 	}
 	wantTexts(t, runProgram(t, program("parallel"), 1, file), "--parallel is one of hbmr's")
+}
+
+func TestAResumedJobDoesNotMapAgain(t *testing.T) {
+	var mapped atomic.Int64
+	outputs, broken := []*job.Output{textOutput(t), textOutput(t)}, true
+	mapLine := func(t *job.Task, line []byte) error { mapped.Add(1); return emitPair(t, line) }
+	j := job.Job{
+		Inputs:    []job.Input{job.Lines{Paths: writeFile(t, "a", "a 1\nb 2\n"), Map: mapLine}, job.Lines{Paths: writeFile(t, "b", "b 3\n"), Map: mapLine}},
+		Partition: job.ByRange([]byte("b")), Outputs: outputs,
+		Reduce: func(t *job.Task, key []byte, values *job.Values) error {
+			for value := range values.All() {
+				t.Put(outputs[t.Index()], value, "d", "v", fmt.Append(nil, t.Now()))
+				t.Count("VALUES", 1)
+			}
+			if broken && string(key) == "b" {
+				return errors.New("no luck")
+			}
+			return nil
+		},
+	}
+	args := []string{"--work-dir", t.TempDir(), "--checkpoint", "1ns", "--resume", "-p", "1"}
+	wantTexts(t, runJob(t, j, 1, args...), "no luck")
+	broken = false
+	wantTexts(t, runJob(t, j, 0, args...), "resuming the run of", "Map input records=3\n", "VALUES=3\n")
+	first, second := readText(t, outputs[0]), readText(t, outputs[1])
+	if now := first["1"]; mapped.Load() != 3 || len(first) != 1 || !maps.Equal(second, map[string]string{"2": now, "3": now}) {
+		t.Errorf("%d lines were mapped, into %v and %v", mapped.Load(), first, second)
+	}
 }
 
 // noted is a source that fails the job with the notes of its tasks.

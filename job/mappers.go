@@ -65,9 +65,7 @@ func (m *mappers) Plan(ctx context.Context, settings mapreduce.Settings) (mapred
 	if m.run.Reduce == nil || settings.DryRun {
 		return all, nil
 	}
-	// The engine would check the outputs only after it has read all input.
-	_, err := m.run.sink.Check(ctx, all.Traits)
-	return all, err
+	return all, m.run.checkOutputs(ctx)
 }
 
 // collect gives each input that asks for them its own receipts.

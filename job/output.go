@@ -72,7 +72,6 @@ func (r *run) traits() mapreduce.Traits {
 
 // openOutputs returns the sink of all outputs.
 func (r *run) openOutputs(ctx context.Context) (mapreduce.Sink, error) {
-	router := &router{}
 	for _, output := range r.Outputs {
 		var opened openOutput
 		var err error
@@ -80,7 +79,7 @@ func (r *run) openOutputs(ctx context.Context) (mapreduce.Sink, error) {
 		case (output.Table == "") == (output.Folder == ""):
 			err = errors.New("give each Output either a Table or a Folder")
 		case output.Table != "":
-			opened, err = r.openTable(ctx, output, router)
+			opened, err = r.openTable(ctx, output)
 		default:
 			opened, err = r.openFolder(output)
 		}
@@ -92,23 +91,36 @@ func (r *run) openOutputs(ctx context.Context) (mapreduce.Sink, error) {
 		}
 		r.outputs = append(r.outputs, opened)
 	}
-	switch router.outputs = r.outputs; len(r.outputs) {
+	switch len(r.outputs) {
 	case 0:
 		return mapreduce.NoCells{}, nil
 	case 1:
 		return r.outputs[0].sink, nil
 	}
-	return router, nil
+	return &router{outputs: r.outputs, tree: r.tree}, nil
 }
 
-func (r *run) openTable(ctx context.Context, output *Output, router *router) (openOutput, error) {
+// checkOutputs is for a job that reduces, whose outputs the engine checks only after
+// all input has been read. It leaves the sinks' notices to that later check.
+func (r *run) checkOutputs(ctx context.Context) error {
+	quiet := router{outputs: slices.Clone(r.outputs), tree: r.tree}
+	for i, output := range quiet.outputs {
+		if output.table != nil {
+			quiet.outputs[i].sink = output.table.Sink(mapreduce.Settings{})
+		}
+	}
+	_, err := quiet.Check(ctx, mapreduce.Traits{})
+	return err
+}
+
+func (r *run) openTable(ctx context.Context, output *Output) (openOutput, error) {
 	table, err := r.session.Target(ctx, output.Table)
 	if err != nil {
 		return openOutput{}, err
 	}
 	table.Create, table.Bulkload = sink.CreateFromFamilies, table.Bulkload || output.Bulkload && table.HFileOutput == nil
 	if table.HFileOutput != nil && len(r.Outputs) > 1 {
-		router.tree, table = table.HFileOutput, table.Nested(false)
+		r.tree, table = table.HFileOutput, table.Nested(false)
 	}
 	return openOutput{name: table.Name.String(), sink: table.Sink(r.session.Settings), table: &table}, nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/hbmr/hbmr/internal/cli"
 	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/storage"
 )
 
 // Hadoop's counters of a job's records.
@@ -42,6 +43,8 @@ type run struct {
 	outputs []openOutput
 	// sink takes the cells of all outputs.
 	sink mapreduce.Sink
+	// tree, if set, is the folder that holds the HFiles of several tables.
+	tree *storage.Path
 }
 
 func (j *Job) check() error {
