@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -33,10 +34,7 @@ type securedCluster struct {
 }
 
 func startSecured(t *testing.T, protection string, site map[string]string) *securedCluster {
-	return secured(t, startCluster(t, testcluster.Options{Kerberos: protection, RegionServers: 1, Site: site}))
-}
-
-func secured(t *testing.T, cluster *testcluster.Cluster) *securedCluster {
+	cluster := startCluster(t, testcluster.Options{Kerberos: protection, RegionServers: 1, Site: site})
 	t.Setenv("KRB5_CONFIG", cluster.KDC.Conf())
 	t.Setenv("KRB5CCNAME", filepath.Join(t.TempDir(), "none"))
 	c := &securedCluster{Cluster: cluster, table: cluster.Awkward(t, "secured", 3)}
@@ -102,9 +100,8 @@ func (c *securedCluster) wantCount(t *testing.T, user string, args ...string) {
 	}
 }
 
-func TestKerberosAtPrivacy(t *testing.T) { startSecured(t, "privacy", nil).testEverything(t) }
-
-func (c *securedCluster) testEverything(t *testing.T) {
+func TestKerberosAtPrivacy(t *testing.T) {
+	c := startSecured(t, "privacy", nil)
 	t.Run("logins", c.logIn)
 	t.Run("least grants", c.workWithLeastGrants)
 	t.Run("copies", c.copyBetweenLogins)
@@ -199,8 +196,9 @@ func (c *securedCluster) bulkLoad(t *testing.T) {
 	dir := "/user/creator/" + target
 	c.as(t, testcluster.Creator, "copytable", c.table, "--new.name", target, "--hfile-output", dir).want(t, 0)
 	c.Split(t, target, []byte("k"))
-	// The rest of the folder's name is a secret.
-	c.as(t, testcluster.Creator, "completebulkload", dir, target).want(t, 0, "/staging/creator__"+target+"__*;")
+	if o := c.as(t, testcluster.Creator, "completebulkload", dir, target).want(t, 0); regexp.MustCompile(target + `__\w`).MatchString(o.stderr) {
+		t.Errorf("the staging folder's secret name shows in %s", o)
+	}
 	c.wantCopy(t, target)
 	c.MajorCompact(t, target) // the servers can archive files that another user owns
 	c.wantCopy(t, target)
@@ -287,10 +285,8 @@ func (c *securedCluster) refuse(t *testing.T) {
 		{testcluster.Reader, []string{"copytable", c.table}, "--new.name=" + c.emptyTarget(t), "action=WRITE"},
 	} {
 		o := c.as(t, refusal.user, append(slices.Clone(refusal.command), refusal.flag)...)
-		lines := strings.Split(strings.TrimSpace(o.stderr), "\n")
-		if o.code != 1 || !strings.Contains(lines[len(lines)-1], refusal.cause) || strings.Contains(o.stderr, "retrying") {
-			t.Errorf("%s %s: want %q on the last line and no retry, got %s", refusal.command[0], refusal.flag, refusal.cause, o)
+		if o.code != 1 || strings.Count(o.stderr, refusal.cause) != 1 || strings.Contains(o.stderr, "retrying") {
+			t.Errorf("%s %s: want %q once and no retry, got %s", refusal.command[0], refusal.flag, refusal.cause, o)
 		}
-		t.Log(lines[len(lines)-1])
 	}
 }
