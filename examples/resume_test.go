@@ -31,7 +31,7 @@ func killAt(t *testing.T, program *exec.Cmd, text string) {
 func (s *shop) wantGroupedOnce(t *testing.T, target, counters string) {
 	t.Helper()
 	s.want(t, target, testcluster.Scan{}, s.groups())
-	for _, want := range []string{"Map input records=3000\n", "INCOMPLETE_ROWS=300\n", "Reduce input records=2700\n", "Reduce input groups=287\n"} {
+	for _, want := range []string{"Map input records=3000\n", "REGIONS_SCANNED=3\n", "INCOMPLETE_ROWS=300\n", "Reduce input records=2700\n", "Reduce input groups=287\n"} {
 		if !strings.Contains(counters, want) {
 			t.Errorf("want %q in:\n%s", want, counters)
 		}

@@ -191,9 +191,6 @@ func (t *tableScan) Read(ctx context.Context, task *mapreduce.Task, emit cell.Em
 	} else {
 		err = task.ReadRows(emit, read)
 	}
-	if task.Piece > 0 { // an earlier piece has counted its first region
-		stats.Regions--
-	}
 	task.Counters.Add(ScanGroup, "RPC_CALLS", stats.Calls)
 	task.Counters.Add(ScanGroup, "RPC_RETRIES", stats.Retries)
 	task.Counters.Add(ScanGroup, "REGIONS_SCANNED", stats.Regions)
