@@ -111,23 +111,6 @@ func (c *Client) awaitProcedure(ctx context.Context, id uint64) error {
 	})
 }
 
-// Flush writes what a table holds in memory to its files.
-func (c *Client) Flush(ctx context.Context, table schema.TableName) error {
-	flush := &pb.ProcedureDescription{Signature: new("flush-table-proc"), Instance: new(table.String())}
-	err := c.callMaster(ctx, "ExecProcedure", &pb.ExecProcedureRequest{Procedure: flush}, &pb2.Empty{})
-	if err == nil {
-		err = poll(ctx, func(ctx context.Context) (bool, error) {
-			var state pb.IsProcedureDoneResponse
-			err := c.callMaster(ctx, "IsProcedureDone", &pb.IsProcedureDoneRequest{Procedure: flush}, &state)
-			return state.GetDone(), err
-		})
-	}
-	if err != nil {
-		return fmt.Errorf("flush %s: %w", table, err)
-	}
-	return nil
-}
-
 func poll(ctx context.Context, finished func(context.Context) (bool, error)) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, procedureTimeout, fmt.Errorf("the master has not finished after %s", procedureTimeout))
 	defer cancel()

@@ -1,9 +1,12 @@
 package hbase
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tsuna/gohbase/pb"
@@ -12,6 +15,8 @@ import (
 	"github.com/hbmr/hbmr/internal/rpc"
 	"github.com/hbmr/hbmr/internal/rpc/descriptor"
 	"github.com/hbmr/hbmr/internal/rpc/pb2"
+	"github.com/hbmr/hbmr/internal/wait"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/schema"
 )
 
@@ -44,6 +49,12 @@ type StagedFile struct{ Family, Name string }
 // PrepareBulkLoad has a server make a staging folder.
 func (c *Client) PrepareBulkLoad(ctx context.Context, table schema.TableName) (*BulkLoad, error) {
 	b := c.RejoinBulkLoad(table, "")
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	// Only the reply names the folder, so an interrupt waits for it. A lost one leaves an empty folder.
+	ctx, cancel := wait.Linger(ctx, interruptPatience)
+	defer cancel()
 	var reply pb2.PrepareBulkLoadResponse
 	err := b.callAnyRegion(ctx, "PrepareBulkLoad", &reply, func(region *pb.RegionSpecifier) proto.Message {
 		return &pb2.PrepareBulkLoadRequest{Table: descriptor.NameProto(table), Region: region}
@@ -116,6 +127,41 @@ func (b *BulkLoad) Recover(ctx context.Context, failures []error, progress bool)
 		return nil, err
 	}
 	return b.client.Regions(ctx, b.table)
+}
+
+// EnsureServed is for files that have left the staging folder in a call to Load
+// that did not succeed. They are in the region's folder, where its next opening
+// finds them. But a server that was taken for dead may have put them there after
+// another had opened the region, so a region that has changed hands is moved again.
+func (b *BulkLoad) EnsureServed(ctx context.Context, offered Region, refused bool) error {
+	find := func() (Region, error) {
+		regions, err := b.client.Regions(ctx, b.table)
+		i := slices.IndexFunc(regions, func(r Region) bool { return bytes.Equal(r.Name, offered.Name) })
+		if i < 0 {
+			return Region{}, cmp.Or(err, fmt.Errorf("the region has split or merged since; %s", journal.Afresh))
+		}
+		return regions[i], nil
+	}
+	held, err := find()
+	switch {
+	case err != nil:
+		return err
+	case held.Server == offered.Server && refused:
+		return errors.New("see its log; if the files are sound, move the region to another server, and resume")
+	case held.Server == offered.Server:
+		return nil
+	}
+	encoded := held.Name[bytes.LastIndexByte(held.Name[:len(held.Name)-1], '.')+1 : len(held.Name)-1]
+	b.client.log.Warn(fmt.Sprintf("moving the region %s, so that it opens files whose load was not confirmed", encoded))
+	request := &pb.MoveRegionRequest{Region: &pb.RegionSpecifier{Type: pb.RegionSpecifier_ENCODED_REGION_NAME.Enum(), Value: encoded}}
+	if err := b.client.callMaster(ctx, "MoveRegion", request, &pb2.Empty{}); err != nil {
+		return fmt.Errorf("move the region %s: %w", encoded, err)
+	}
+	moved, err := find()
+	if err == nil && moved.Server == held.Server {
+		return fmt.Errorf("no other server takes the region %s; resume once one runs", encoded)
+	}
+	return err
 }
 
 // Cleanup has a server delete the staging folder with all that is in it.

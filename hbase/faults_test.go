@@ -201,6 +201,10 @@ func TestCopyIsExactWhileRegionsSplitMergeAndMove(t *testing.T) {
 func TestCopyIsExactWhenAServerDies(t *testing.T) {
 	c := testcluster.Main(t)
 	table, target := bulkyTable(t, c, 3), c.TableName(t, "faults")
+	unlogged, err := connect(t, c).WatchUnlogged(t.Context(), name(t, table))
+	if err != nil {
+		t.Fatal(err)
+	}
 	report := copyDisturbed(t, c, table, target, func(row []byte) error {
 		for _, region := range c.Regions(t, table) {
 			if (cell.Range{Start: region.Start, Stop: region.Stop}).Contains(row) {
@@ -217,6 +221,9 @@ func TestCopyIsExactWhenAServerDies(t *testing.T) {
 	})
 	if report.Counters.Get(source.ScanGroup, "RPC_RETRIES") == 0 {
 		t.Error("the scan did not notice")
+	}
+	if err := unlogged.Secure(t.Context()); err == nil || unlogged.Lost() == nil {
+		t.Errorf("writes that skipped the WAL would count as safe: %v", err)
 	}
 }
 

@@ -156,19 +156,21 @@ func (c *Client) callRegionNow(ctx context.Context, region *location, call rpc.C
 
 // callMaster calls the active master, with retries.
 func (c *Client) callMaster(ctx context.Context, method string, request, response proto.Message) error {
-	return c.retrying(ctx, func() error {
-		found, err := c.registry.current(ctx)
-		if err != nil {
-			return err
-		}
-		if found.master == "" {
-			err = errors.New("no master is active")
-		} else if _, err = c.pool.Invoke(ctx, rpc.Call{Address: found.master, Service: rpc.MasterService, Method: method}, request, response); err != nil {
-			err = fmt.Errorf("master: %w", err)
-		}
-		if err != nil && rpc.Classify(err) == rpc.Relocate {
-			c.registry.forget()
-		}
+	return c.retrying(ctx, func() error { return c.tryMaster(ctx, rpc.Call{Method: method}, request, response) })
+}
+
+func (c *Client) tryMaster(ctx context.Context, call rpc.Call, request, response proto.Message) error {
+	found, err := c.registry.current(ctx)
+	if err != nil {
 		return err
-	})
+	}
+	if call.Address, call.Service = found.master, rpc.MasterService; found.master == "" {
+		err = errors.New("no master is active")
+	} else if _, err = c.pool.Invoke(ctx, call, request, response); err != nil {
+		err = fmt.Errorf("master: %w", err)
+	}
+	if err != nil && rpc.Classify(err) == rpc.Relocate {
+		c.registry.forget()
+	}
+	return err
 }

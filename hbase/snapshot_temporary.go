@@ -3,6 +3,7 @@ package hbase
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/hbmr/hbmr/internal/rpc"
 	"github.com/hbmr/hbmr/internal/rpc/pb2"
+	"github.com/hbmr/hbmr/internal/wait"
 	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/schema"
 )
@@ -19,18 +21,18 @@ import (
 const (
 	// temporaryTTL outlasts a job, and bounds how long a killed one pins files.
 	temporaryTTL = 72 * time.Hour
-	// snapshotPatience is how long an interrupted run waits for the master, each time.
-	snapshotPatience = 10 * time.Second
+	// interruptPatience is how long an interrupted run waits for a reply that it needs to clean up.
+	interruptPatience = 4 * time.Second
+	// deletePatience outlasts the ZooKeeper session of a master that has died.
+	deletePatience = 3 * time.Minute
 )
 
 // TemporarySnapshot is a snapshot taken for one run. It ends with Remove.
 type TemporarySnapshot struct {
 	Name string
 
-	client *Client
-	log    *slog.Logger
-	// finally runs a function once the job is over.
-	finally func(func())
+	// Remove deletes the snapshot, once its job can no longer be resumed.
+	Remove func()
 }
 
 // snapshotHold is a job's record of its snapshot.
@@ -57,43 +59,41 @@ func (c *Client) TakeTemporarySnapshot(ctx context.Context, table schema.TableNa
 	if err != nil {
 		return nil, err
 	}
-	t := &TemporarySnapshot{Name: hold.Name, client: c, log: log, finally: func(remove func()) {
-		journal.Finally(ctx, func() { remove(); journal.Release(ctx, what) })
+	t := &TemporarySnapshot{Remove: func() {
+		journal.Finally(ctx, func() {
+			// What stays on hold is for the next run of a failed job to delete.
+			if c.deleteTemporary(ctx, append(hold.Stale, hold.Name), log) {
+				journal.Release(ctx, what)
+			}
+		})
 	}}
 	if holder == journal.ThisJob && hold.Taken {
-		return t, t.checkKept(ctx)
+		t.Name = hold.Name
+		return t, c.checkKept(ctx, t.Name)
 	}
 	if holder != journal.Nobody {
-		hold.Stale = append(hold.Stale, hold.Name)
+		hold.Stale = append(hold.Stale, hold.Name) // it may be under way still, so it goes with ours
 	}
 	began := time.Now()
 	t.Name = "hbmr-" + SnapshotName(table, began) + "-" + rand.Text()[:8]
-	if err := journal.Hold(ctx, what, snapshotHold{Name: t.Name, Stale: hold.Stale}); err != nil {
+	hold.Name, hold.Taken = t.Name, false
+	if err := journal.Hold(ctx, what, hold); err != nil {
 		return nil, err
 	}
-	// A killed run's snapshot may be under way still, and is whole once ours has had its turn.
-	deleteStale := func() {
-		for _, name := range hold.Stale {
-			(&TemporarySnapshot{Name: name, client: c, log: log}).delete()
-		}
-	}
-
 	// The master finishes a snapshot whether we wait or not, and only then can it be deleted.
-	patient, giveUp := context.WithCancel(context.WithoutCancel(ctx))
-	defer giveUp()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(snapshotPatience, giveUp) })()
-	if err := c.TakeSnapshot(patient, t.Name, table, temporaryTTL); err != nil {
-		if patient.Err() != nil {
-			t.leave(err)
-		} else {
-			deleteStale()
-			t.Remove()
-		}
+	patient, cancel := wait.Linger(ctx, interruptPatience)
+	defer cancel()
+	err = c.TakeSnapshot(patient, t.Name, table, temporaryTTL)
+	if _, answered := errors.AsType[*rpc.Exception](err); err != nil && !answered {
+		warnOfSnapshot(log, t.Name, err)
 		return nil, err
 	}
-	log.Info(fmt.Sprintf("took the snapshot %s in %s", t.Name, time.Since(began).Round(time.Millisecond)))
-	deleteStale()
-	if err := journal.Hold(ctx, what, snapshotHold{Name: t.Name, Taken: true}); err != nil {
+	if err == nil {
+		log.Info(fmt.Sprintf("took the snapshot %s in %s", t.Name, time.Since(began).Round(time.Millisecond)))
+		hold.Taken = true
+		err = journal.Hold(ctx, what, hold)
+	}
+	if err != nil {
 		t.Remove()
 		return nil, err
 	}
@@ -102,27 +102,36 @@ func (c *Client) TakeTemporarySnapshot(ctx context.Context, table schema.TableNa
 
 // checkKept refuses a job whose snapshot is gone, since a new one would not fit
 // the work that is done.
-func (t *TemporarySnapshot) checkKept(ctx context.Context) error {
-	request := &pb2.SnapshotRequest{Snapshot: &pb2.SnapshotInfo{Name: &t.Name}}
-	err := t.client.callMaster(ctx, "IsSnapshotDone", request, &pb.IsSnapshotDoneResponse{})
+func (c *Client) checkKept(ctx context.Context, name string) error {
+	request := &pb2.SnapshotRequest{Snapshot: &pb2.SnapshotInfo{Name: &name}}
+	err := c.callMaster(ctx, "IsSnapshotDone", request, &pb.IsSnapshotDoneResponse{})
 	if rpc.Threw(err, "UnknownSnapshotException") || time.Since(journal.Now(ctx)) > temporaryTTL {
-		return fmt.Errorf("the job's snapshot %s has been deleted, or has expired after %.0f hours; %s", t.Name, temporaryTTL.Hours(), journal.Afresh)
+		return fmt.Errorf("the job's snapshot %s has been deleted, or has expired after %.0f hours; %s", name, temporaryTTL.Hours(), journal.Afresh)
 	}
 	return err
 }
 
-// Remove deletes the snapshot, once its job can no longer be resumed.
-func (t *TemporarySnapshot) Remove() { t.finally(t.delete) }
-
-// delete only warns of a failure, since the snapshot expires.
-func (t *TemporarySnapshot) delete() {
-	ctx, cancel := context.WithTimeout(context.Background(), snapshotPatience)
+// deleteTemporary reports whether the snapshots are gone. It waits for a master,
+// however few retries the client has.
+func (c *Client) deleteTemporary(ctx context.Context, names []string, log *slog.Logger) (gone bool) {
+	ctx, cancel := wait.Linger(ctx, interruptPatience)
 	defer cancel()
-	if err := t.client.DeleteSnapshot(ctx, t.Name); err != nil {
-		t.leave(err)
+	ctx, stop := context.WithTimeoutCause(ctx, deletePatience, fmt.Errorf("no answer in %s", deletePatience))
+	defer stop()
+	gone = true
+	for _, name := range names {
+		err := c.DeleteSnapshot(ctx, name)
+		for err != nil && rpc.Classify(err) != rpc.GiveUp && wait.Sleep(ctx, time.Second) == nil {
+			err = c.DeleteSnapshot(ctx, name)
+		}
+		if err != nil {
+			gone = false
+			warnOfSnapshot(log, name, err)
+		}
 	}
+	return gone
 }
 
-func (t *TemporarySnapshot) leave(cause error) {
-	t.log.Warn(fmt.Sprintf("the snapshot %s may be left behind, and expires within %.0f hours: %s", t.Name, temporaryTTL.Hours(), cause))
+func warnOfSnapshot(log *slog.Logger, name string, cause error) {
+	log.Warn(fmt.Sprintf("the snapshot %s may be left behind, and expires within %.0f hours: %s", name, temporaryTTL.Hours(), cause))
 }

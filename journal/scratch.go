@@ -67,6 +67,13 @@ func OpenScratch(ctx context.Context, name string) (*storage.File, error) {
 	return file.Open(ctx)
 }
 
+// RemoveScratch frees a file's room early. One that stays goes with its folder.
+func RemoveScratch(ctx context.Context, name string) {
+	if file, err := scratchPath(ctx, name); err == nil {
+		_ = file.Remove(ctx)
+	}
+}
+
 func scratchPath(ctx context.Context, name string) (storage.Path, error) {
 	if path.IsAbs(name) {
 		return localPath(name)

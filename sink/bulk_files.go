@@ -167,8 +167,14 @@ func (l *loader) loadFiles(ctx context.Context, files []HFile, keep bool) error 
 		l.announce(ctx)
 	}
 	err := l.load(ctx, slices.DeleteFunc(slices.Clone(pieces), func(p *piece) bool { return p.origin.State == Loaded }))
-	// A loaded file is on record before it is removed.
-	err = cmp.Or(err, journal.Flush(ctx))
+	for _, file := range origins {
+		file.State = file.state()
+	}
+	// A loaded file is on record before it is removed. Until then, only the staging
+	// folder shows the next run that the missing files were not lost.
+	if unsaved := journal.Flush(ctx); unsaved != nil {
+		return cmp.Or(err, unsaved)
+	}
 
 	ctx, cancel := lingering(ctx)
 	defer cancel()
@@ -176,7 +182,7 @@ func (l *loader) loadFiles(ctx context.Context, files []HFile, keep bool) error 
 	group.SetLimit(fileCalls)
 	for i, file := range origins {
 		// A file that was cut or copied is still there.
-		if file.State = file.state(); file.State == Loaded && file.movable && (!pieces[i].original || !pieces[i].loaded) {
+		if file.State == Loaded && file.movable && (!pieces[i].original || !pieces[i].loaded) {
 			group.Go(func() error { return file.Path.Remove(ctx) })
 		}
 	}

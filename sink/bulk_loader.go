@@ -57,6 +57,9 @@ func (t *target) newLoader(s *staging, maxSize int64) *loader {
 }
 
 func (l *loader) load(ctx context.Context, pieces []*piece) (err error) {
+	if err := l.settleEarlier(ctx); err != nil {
+		return err
+	}
 	for regions := l.regions; ; {
 		if pieces, err = l.fit(ctx, pieces, regions.Borders()); err != nil {
 			return err
@@ -183,7 +186,7 @@ func (l *loader) offer(ctx context.Context, region hbase.Region, pieces []*piece
 			err = l.moveIn(ctx, p)
 		}
 		if err != nil {
-			return nil, errors.Join(err, l.takeBack(ctx, pieces[:i], false))
+			return nil, errors.Join(err, l.takeBack(ctx, pieces[:i], nil))
 		}
 		files[i] = hbase.StagedFile{Family: p.Family, Name: p.Name}
 	}
@@ -197,7 +200,7 @@ func (l *loader) offer(ctx context.Context, region hbase.Region, pieces []*piece
 		l.log.Debug("loaded a region's files", "rows", region.Rows.String())
 		return nil, nil
 	}
-	if err := l.takeBack(ctx, pieces, !errors.Is(failure, hbase.ErrRefused)); err != nil {
+	if err := l.takeBack(ctx, pieces, &failedCall{region, errors.Is(failure, hbase.ErrRefused)}); err != nil {
 		return nil, fmt.Errorf("%w; then %w", failure, err)
 	}
 	return failure, nil
@@ -215,6 +218,6 @@ func (l *loader) markLoaded(ctx context.Context, p *piece) {
 
 // lingering returns a context that ends some seconds after ctx.
 func lingering(ctx context.Context) (context.Context, context.CancelFunc) {
-	const grace = 10 * time.Second
+	const grace = 4 * time.Second
 	return wait.Linger(ctx, grace)
 }

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/storage"
 )
 
@@ -49,7 +52,7 @@ func (l *loader) moveIn(ctx context.Context, p *piece) (err error) {
 		if l.staging.seal(ctx, p.storedFile) == nil {
 			return nil
 		}
-		if err := l.takeBack(ctx, []*piece{p}, false); err != nil { // it is another user's
+		if err := l.takeBack(ctx, []*piece{p}, nil); err != nil { // it is another user's
 			return err
 		}
 	}
@@ -83,30 +86,71 @@ func (l *loader) copyIn(ctx context.Context, p *piece) error {
 // takeBack learns what became of staged pieces by renaming them: a user's file
 // to its old place, and ours to a new name. A server takes a file by a rename
 // too, so only one of us succeeds, even if its call is still running.
-// unanswered says that there was a call, and that the server did not refuse it.
-func (l *loader) takeBack(ctx context.Context, pieces []*piece, unanswered bool) error {
+// call is the one that has failed, if there was one.
+func (l *loader) takeBack(ctx context.Context, pieces []*piece, call *failedCall) error {
 	ctx, cancel := lingering(ctx)
 	defer cancel()
 	var first error
+	var taken []*piece
 	for _, p := range pieces {
 		err := l.withdraw(ctx, p)
 		switch {
-		case errors.Is(err, errTaken) && unanswered && !l.tracksFiles(p.Family):
-			l.markLoaded(ctx, p)
+		case errors.Is(err, errTaken) && call != nil && !l.tracksFiles(p.Family):
+			taken = append(taken, p)
 			continue
 		case errors.Is(err, errTaken):
 			err = fmt.Errorf("a server moved an HFile of family %q into the table's folder and did not confirm that it serves it; see its log", p.Family)
 			p.doubt()
 		case err != nil && p.original:
 			err = l.strand(p, err)
-		case err != nil, unanswered && l.staging.serversCopy():
+		case err != nil, call != nil && !call.Refused && l.staging.serversCopy():
 			p.doubt() // until another round loads it, which is harmless if this one did
 		}
-		if first == nil {
-			first = err
+		first = cmp.Or(first, err)
+	}
+	if len(taken) == 0 {
+		return first
+	}
+	err := l.settle(ctx, *call)
+	if err != nil {
+		journal.Add(ctx, l.doubtsName(), *call)
+	}
+	for _, p := range taken {
+		if err == nil {
+			l.markLoaded(ctx, p)
+		} else if p.doubt(); p.original { // the next run misses it, and settles the call
+			journal.Add(ctx, l.takenName(), p.origin.Path.String())
 		}
 	}
-	return first
+	return cmp.Or(first, err)
+}
+
+// failedCall is a call to load files that was refused, or else not answered.
+type failedCall struct {
+	Region  hbase.Region
+	Refused bool
+}
+
+func (l *loader) doubtsName() string { return "unconfirmed by " + l.Name.String() }
+
+// settle returns nil once the region serves the files that a failed call has taken.
+func (l *loader) settle(ctx context.Context, call failedCall) error {
+	if err := l.staging.EnsureServed(ctx, call.Region, call.Refused); err != nil {
+		return fmt.Errorf("server %s moved HFiles into the region %s of %s, and did not confirm that it serves them: %w",
+			call.Region.Server, call.Region.Rows, l.Name, err)
+	}
+	return nil
+}
+
+// settleEarlier settles what earlier runs could not, since this one counts their files as loaded.
+func (l *loader) settleEarlier(ctx context.Context) error {
+	calls, err := journal.All[failedCall](ctx, l.doubtsName())
+	for _, call := range calls {
+		if err := l.settle(ctx, call); err != nil {
+			return err
+		}
+	}
+	return err
 }
 
 func (l *loader) withdraw(ctx context.Context, p *piece) (err error) {

@@ -21,7 +21,7 @@ const (
 	// fileCalls is how many small calls to a file system run at once.
 	fileCalls = 16
 	// cleanupTimeout bounds each of the two ways of removing a staging folder.
-	cleanupTimeout = 5 * time.Second
+	cleanupTimeout = 3 * time.Second
 )
 
 // staging is the folder from which servers take HFiles. What is in it is open
@@ -154,6 +154,7 @@ func (s *staging) close(ctx context.Context) {
 	}
 	if err != nil {
 		s.log.Warn("the staging folder is left behind: " + err.Error())
+		return // the next run of a failed job removes it
 	}
 	journal.Release(ctx, s.hold)
 }

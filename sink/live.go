@@ -12,24 +12,34 @@ import (
 )
 
 // live writes through the region servers.
-type live struct{ target }
+type live struct {
+	target
+	unlogged *hbase.UnloggedWrites // nil if the WAL has each write
+}
 
 // Check asks for sorted input, which settles equal keys before calls overlap,
 // and which servers take faster.
 func (l *live) Check(ctx context.Context, input mapreduce.Traits) (mapreduce.Needs, error) {
 	err := l.check(ctx, input)
 	needs := mapreduce.Needs{Sorted: true, Workers: l.regions.Workers(), Paced: true, ShortestPiece: time.Second}
-	if l.Write.Durability == hbase.SkipWAL {
-		needs.Confirm = func(ctx context.Context) error { return l.Client.Flush(ctx, l.Name) }
+	if err == nil && l.Write.Durability.Unlogged(l.schema) {
+		needs.Confirm = func(ctx context.Context) error { return l.unlogged.Secure(ctx) }
 	}
 	return needs, err
 }
 
 func (l *live) Prepare(ctx context.Context, input mapreduce.Traits) error {
-	return l.prepare(ctx, input.SplitPoints)
+	err := l.prepare(ctx, input.SplitPoints)
+	if err == nil && l.Write.Durability.Unlogged(l.schema) {
+		l.unlogged, err = l.Client.WatchUnlogged(ctx, l.Name)
+	}
+	return err
 }
 
 func (l *live) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {
+	if l.unlogged != nil && l.unlogged.Lost() != nil { // no further work could be saved
+		return nil, l.unlogged.Lost()
+	}
 	options := l.Write
 	options.CallSize = hbase.CallSize(task.Portion())
 	writer, err := l.Client.NewWriter(ctx, l.Name, options)
@@ -41,8 +51,8 @@ func (l *live) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer
 
 func (l *live) Commit(ctx context.Context, receipts []mapreduce.Receipt) error {
 	l.reportHidden(receipts)
-	if l.Write.Durability == hbase.SkipWAL && !journal.InWorker(ctx) {
-		return l.Client.Flush(ctx, l.Name)
+	if l.unlogged != nil && !journal.InWorker(ctx) {
+		return l.unlogged.Secure(ctx)
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/schema"
 )
@@ -14,8 +13,8 @@ import (
 func (t *target) checkUndescribed(ctx context.Context) (err error) {
 	t.schema = &schema.Table{Name: t.Name}
 	without := fmt.Sprintf("without a CREATE or ADMIN grant on %s", t.Name)
-	if t.Write.Durability == hbase.SkipWAL {
-		return fmt.Errorf("writes that skip the WAL are safe only after a flush, which is refused %s; get that grant, or keep the WAL", without)
+	if t.Write.Durability.Unlogged(t.schema) {
+		return fmt.Errorf("writes that skip the WAL, or do not wait for it, are safe only after a flush, which is refused %s; get that grant, or keep the WAL", without)
 	}
 	var families []schema.Family
 	if t.input.Schema != nil {

@@ -3,7 +3,6 @@ package verify
 import (
 	"context"
 	"encoding/json"
-	"os"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/journal"
@@ -33,7 +32,6 @@ func NewRanges(ctx context.Context, options Options) (*Ranges, error) {
 // Compare compares and perhaps repairs rows, at the pace of task, and then gives
 // onRow each that differed. The rows must lie in one of the selection's ranges.
 func (r *Ranges) Compare(ctx context.Context, task *mapreduce.Task, rows cell.Range, onRow func(Row) error) (Counts, error) {
-	ctx = journal.Without(ctx) // the findings do not outlive this call
 	part := *task
 	part.Split.Keys, part.Counters = rows, mapreduce.Counters{}
 	writer, err := r.job.Open(ctx, &part)
@@ -53,7 +51,7 @@ func (r *Ranges) Compare(ctx context.Context, task *mapreduce.Task, rows cell.Ra
 		return Counts{}, err
 	}
 	if findings.File != "" {
-		defer os.Remove(findings.File)
+		defer journal.RemoveScratch(ctx, findings.File)
 	}
 	return CountsOf(part.Counters), list(ctx, []mapreduce.Receipt{{Output: output}}, onRow)
 }
