@@ -5,7 +5,7 @@ GOLANGCI_LINT = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 # Property tests repeat one run. Try others with, say: make test RAPID_SEED=2
 export RAPID_SEED ?= 1
 
-.PHONY: build demo test cluster bench lint compat test-secure test-seaweedfs test-pyarrow proto need-go need-java
+.PHONY: build demo test cluster bench lint compat faults faults-race test-secure test-seaweedfs test-pyarrow proto need-go need-java
 
 build: need-go
 	CGO_ENABLED=0 go build -trimpath -o bin/hbmr ./cmd/hbmr
@@ -31,6 +31,17 @@ lint: need-go
 # Fetches and starts older releases of HBase.
 compat: need-go need-java
 	go test -count=1 -tags compat -timeout 30m -run Compat ./internal/cli
+
+# Needs Linux, for a private mount namespace. RUN picks faults by name, as in: make faults SEED=2 RUN=frozen
+SEED ?= 1
+faults: need-java build
+	cd internal/faults && go test -v -tags faults -timeout 2h -run 'TestEveryFault/$(RUN)' \
+		-exec 'unshare --map-current-user --keep-caps --mount' -seed $(SEED)
+
+# A few of those runs, with the race detector in the binary. Needs a C compiler.
+faults-race: need-go need-java
+	CGO_ENABLED=1 go build -race -o bin/hbmr-race ./cmd/hbmr
+	cd internal/faults && go test -v -tags faults -timeout 20m -run TestSelection -hbmr ../../bin/hbmr-race -seed $(SEED)
 
 # Kerberos at its other two levels, with TLS, and past a ticket's lifetime.
 test-secure: need-go need-java
