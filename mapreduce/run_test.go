@@ -9,6 +9,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"pgregory.net/rapid"
 
@@ -117,7 +118,9 @@ func TestSortedInputIsNotSortedAgain(t *testing.T) {
 	}
 }
 
-func TestAFailureCommitsNothing(t *testing.T) {
+func TestAFailureCommitsNothing(t *testing.T) { synctest.Test(t, failWithEachCause) }
+
+func failWithEachCause(t *testing.T) {
 	for _, test := range []struct {
 		failure  error
 		needs    Needs

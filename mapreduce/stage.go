@@ -19,8 +19,9 @@ import (
 	"github.com/hbmr/hbmr/journal"
 )
 
-// maxAttempts bounds how often a split runs when the network fails under it.
-const maxAttempts = 3
+// maxAttempts bounds how often a split runs when the network fails under it. The
+// pauses between add up to almost a minute, in which a DataNode can restart.
+const maxAttempts = 7
 
 // stage is one parallel pass over a list of splits.
 type stage struct {
@@ -191,6 +192,6 @@ func (s *stage) complete(ctx context.Context, model Task, workers int, longest f
 			return receipt, err
 		}
 		s.log.Debug("repeating a split", "split", task.Split.String(), "cause", err)
-		_ = wait.Sleep(ctx, time.Duration(attempt)*time.Second) // the next round sees why it ended
+		_ = wait.Sleep(ctx, time.Duration(attempt*attempt)*time.Second) // the next round sees why it ended
 	}
 }

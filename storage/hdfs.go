@@ -53,6 +53,7 @@ func (s *hdfsStore) list(ctx context.Context, name string) (infos []Info, err er
 			return errNotFolder
 		}
 		children, err := folder.Readdir(0)
+		infos = nil
 		for _, child := range children {
 			infos = append(infos, describe(s, path.Join(name, child.Name()), child))
 		}
@@ -78,15 +79,25 @@ func hdfsMode(mode fs.FileMode) fs.FileMode {
 }
 
 func (s *hdfsStore) rename(ctx context.Context, from, to string) error {
-	return s.with(ctx, func(c *hdfsClient) error { return c.move(from, to) })
+	return s.with(ctx, (&hdfsMove{from: from, to: to}).try)
 }
 
-// move looks before it renames, because the library's rename overwrites.
-func (c *hdfsClient) move(from, to string) error {
-	if err := c.checkFree(to); err != nil {
+// hdfsMove is a rename that can be tried again after a lost reply.
+type hdfsMove struct {
+	from, to string
+	sent     bool
+}
+
+// try looks before it renames, because the library's rename overwrites.
+func (m *hdfsMove) try(c *hdfsClient) error {
+	err := c.checkFree(m.to)
+	if m.sent && errors.Is(err, fs.ErrExist) {
+		return c.checkFree(m.from) // if that is gone, the earlier try has worked
+	} else if err != nil {
 		return err
 	}
-	return c.Rename(from, to)
+	m.sent = true
+	return c.Rename(m.from, m.to)
 }
 
 func (c *hdfsClient) checkFree(name string) error {
@@ -209,13 +220,17 @@ func seekTo(reader *hdfs.FileReader, offset int64) error {
 	return err
 }
 
-func (f *hdfsContent) newCursor(ctx context.Context) (*hdfsCursor, error) {
-	client, err := f.store.borrow(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (f *hdfsContent) newCursor(ctx context.Context) (cursor *hdfsCursor, err error) {
+	err = f.store.borrowing(ctx, func(client *hdfsClient) (err error) {
+		cursor, err = f.cursorOn(ctx, client)
+		return err
+	})
+	return cursor, err
+}
+
+func (f *hdfsContent) cursorOn(ctx context.Context, client *hdfsClient) (*hdfsCursor, error) {
 	cursor := &hdfsCursor{content: f, client: client}
-	err = client.do(ctx, func() (err error) {
+	err := client.do(ctx, func() (err error) {
 		switch cursor.reader, err = client.Open(f.name); {
 		case err != nil:
 			return err

@@ -203,6 +203,7 @@ func (c *hdfsClient) close() {
 // hdfsPool lends the clients of one HDFS.
 type hdfsPool struct {
 	settings hdfsSettings
+	answered atomic.Bool
 
 	mu     sync.Mutex
 	idle   []*hdfsClient
@@ -210,14 +211,30 @@ type hdfsPool struct {
 	closed bool
 }
 
-// with runs call on a borrowed client.
+// with runs call on a borrowed client, and on others after a network error.
 func (p *hdfsPool) with(ctx context.Context, call func(*hdfsClient) error) error {
-	c, err := p.borrow(ctx)
-	if err != nil {
-		return err
+	return p.borrowing(ctx, func(c *hdfsClient) error {
+		defer p.release(c)
+		return c.do(ctx, func() error { return call(c) })
+	})
+}
+
+// borrowing gives try a client to release, until it meets no network error. An
+// HDFS that has never answered is not waited for, since its address may be wrong.
+func (p *hdfsPool) borrowing(ctx context.Context, try func(*hdfsClient) error) error {
+	for trouble := (outage{}); ; {
+		c, err := p.borrow(ctx)
+		if err == nil {
+			p.answered.Store(true)
+			err = try(c)
+		}
+		if err == nil || !p.answered.Load() {
+			return err
+		}
+		if err := trouble.outlast(ctx, err); err != nil {
+			return err
+		}
 	}
-	defer p.release(c)
-	return c.do(ctx, func() error { return call(c) })
 }
 
 func (p *hdfsPool) borrow(ctx context.Context) (*hdfsClient, error) {

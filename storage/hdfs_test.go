@@ -92,9 +92,7 @@ func TestHDFSFailover(t *testing.T) {
 	must(dir.Stat(t.Context()))(t)
 	dying.frozen.Store(true)
 	dying.cut()
-	if _, err := dir.Stat(t.Context()); err != nil { // the call that meets the failure may be lost
-		wantNetworkError(t, err, dir.String())
-	}
+	must(dir.Stat(t.Context()))(t)
 	wantContent(t, put(t, dir.Join("later"), data), data)
 
 	_, err := nameservice(t, name, deadAddress(t), deadAddress(t)).Stat(t.Context())

@@ -32,11 +32,15 @@ type hdfsDraft struct {
 	size, blockSize int64
 }
 
-func (s *hdfsStore) create(ctx context.Context, name string, perm fs.FileMode) (draft, error) {
-	client, err := s.borrow(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (s *hdfsStore) create(ctx context.Context, name string, perm fs.FileMode) (created draft, err error) {
+	err = s.borrowing(ctx, func(client *hdfsClient) (err error) {
+		created, err = s.createOn(ctx, client, name, perm)
+		return err
+	})
+	return created, err
+}
+
+func (s *hdfsStore) createOn(ctx context.Context, client *hdfsClient, name string, perm fs.FileMode) (draft, error) {
 	hash := sha256.Sum256([]byte(path.Base(name)))
 	d := &hdfsDraft{
 		ctx: ctx, store: s, client: client, name: name,
@@ -44,20 +48,24 @@ func (s *hdfsStore) create(ctx context.Context, name string, perm fs.FileMode) (
 		blockSize: cmp.Or(s.settings.blockSize, client.defaults.BlockSize),
 	}
 	d.writeBehind = writeBehind{memory: 2 * hdfsPieceSize, pieceSize: func(int) int { return hdfsPieceSize }, send: d.send}
-	if err = client.do(ctx, func() error { return client.checkFree(name) }); err == nil {
-		later, cancel := lingering(ctx)
-		defer cancel()
-		err = client.do(later, func() error { return d.start(perm) })
-	}
-	if err != nil {
-		if d.file != nil {
-			_ = d.abort()
-		} else {
-			s.release(client)
-		}
+	if err := client.do(ctx, func() error { return client.checkFree(name) }); err != nil {
+		s.release(client)
 		return nil, err
 	}
-	return d, nil
+	later, cancel := lingering(ctx)
+	defer cancel()
+	err := client.do(later, func() error { return d.start(perm) })
+	switch {
+	case err == nil:
+		return d, nil
+	case d.file != nil:
+		_ = d.abort()
+	default:
+		if s.release(client); isNetworkError(err) { // the file may have been made, and would lock out the next try
+			_ = s.remove(later, d.temporary)
+		}
+	}
+	return nil, err
 }
 
 func (d *hdfsDraft) start(perm fs.FileMode) (err error) {
@@ -102,7 +110,12 @@ func (d *hdfsDraft) commit() error {
 	// Once the rename is sent, the temporary name may be another writer's.
 	later, cancel := lingering(d.ctx)
 	defer cancel()
-	if err := d.client.do(later, func() error { return d.client.move(d.temporary, d.name) }); err != nil {
+	move := &hdfsMove{from: d.temporary, to: d.name}
+	err := d.client.do(later, func() error { return move.try(d.client) })
+	if isNetworkError(err) {
+		err = d.store.with(later, move.try)
+	}
+	if err != nil {
 		return err
 	}
 	d.store.release(d.client)

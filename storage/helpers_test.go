@@ -138,6 +138,7 @@ type proxy struct {
 	address string
 	frozen  atomic.Bool   // replies are dropped
 	dropped chan struct{} // told of each dropped reply that it has room for
+	cutIn   atomic.Int64  // counts replies down to one that cuts its connection
 	mu      sync.Mutex
 	conns   []net.Conn
 }
@@ -179,7 +180,7 @@ func (p *proxy) relay(client net.Conn, target string) {
 	}()
 	for buffer := make([]byte, 32<<10); ; {
 		n, err := server.Read(buffer)
-		if err != nil {
+		if err != nil || p.cutIn.Add(-1) == 0 {
 			return
 		}
 		if !p.frozen.Load() {

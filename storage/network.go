@@ -16,6 +16,9 @@ const (
 	contactTimeout = 12 * time.Second
 	// stallTimeout is how long a store that has answered may then fall silent.
 	stallTimeout = time.Minute
+	// outageTimeout is how long a store that has answered may refuse or cut
+	// connections, as it does during a restart or a failover.
+	outageTimeout = 30 * time.Second
 	// cleanupGrace is how long cleaning up may go on after a cancellation.
 	cleanupGrace = 3 * time.Second
 )
@@ -31,6 +34,28 @@ func networkError(operation string, err error) error {
 		return err
 	}
 	return &net.OpError{Op: operation, Err: err}
+}
+
+// outage is a run of network errors. Its zero value is none.
+type outage struct {
+	since time.Time
+}
+
+// outlast returns nil, after a pause, if what has failed should be tried again.
+// The first network error always is, since it may be a stale connection's.
+func (o *outage) outlast(ctx context.Context, failure error) error {
+	const shortest, longest = 20 * time.Millisecond, 2 * time.Second
+	switch lasted := time.Since(o.since); {
+	case !isNetworkError(failure):
+		return failure
+	case o.since.IsZero():
+		o.since = time.Now()
+		return context.Cause(ctx)
+	case lasted > outageTimeout:
+		return failure
+	default:
+		return wait.Sleep(ctx, min(max(lasted, shortest), longest))
+	}
 }
 
 // watchedConn fails when no byte has moved for a while.

@@ -16,34 +16,39 @@ const (
 // fails when ctx ends.
 type rangeOpener func(ctx context.Context, start, end int64) (io.ReadCloser, error)
 
-// rangeReader reads a remote range. It carries on over a broken connection,
-// as long as each connection yields something.
+// rangeReader reads a remote range. It carries on over broken connections.
 type rangeReader struct {
 	ctx         context.Context
 	open        rangeOpener
 	offset, end int64
 	body        io.ReadCloser
-	openedAt    int64
 }
 
 // fill reads all of b, or returns an error.
-func (r *rangeReader) fill(b []byte) (filled int, err error) {
+func (r *rangeReader) fill(b []byte) (filled int, _ error) {
+	var trouble outage
 	for filled < len(b) {
-		if r.body == nil {
-			if r.body, err = r.open(r.ctx, r.offset, r.end); err != nil {
-				return filled, err
-			}
-			r.openedAt = r.offset
+		n, err := r.read(b[filled:])
+		if filled, r.offset = filled+n, r.offset+int64(n); n > 0 {
+			trouble = outage{}
 		}
-		n, err := r.body.Read(b[filled:])
-		filled, r.offset = filled+n, r.offset+int64(n)
 		if err != nil && filled < len(b) {
-			if r.close(); r.offset == r.openedAt || !isNetworkError(err) {
+			r.close()
+			if err := trouble.outlast(r.ctx, err); err != nil {
 				return filled, err
 			}
 		}
 	}
 	return filled, nil
+}
+
+func (r *rangeReader) read(b []byte) (_ int, err error) {
+	if r.body == nil {
+		if r.body, err = r.open(r.ctx, r.offset, r.end); err != nil {
+			return 0, err
+		}
+	}
+	return r.body.Read(b)
 }
 
 func (r *rangeReader) close() {

@@ -63,6 +63,7 @@ func (c *s3Client) Close() error {
 // retry runs request until it succeeds or another attempt is not worth it.
 func (c *s3Client) retry(ctx context.Context, request func() error) error {
 	began := time.Now()
+	var trouble outage
 	for attempt := 1; ; attempt++ {
 		err := request()
 		response, answered := errors.AsType[minio.ErrorResponse](err)
@@ -73,6 +74,12 @@ func (c *s3Client) retry(ctx context.Context, request func() error) error {
 			return nil
 		}
 		err = explainS3(ctx, err)
+		if hasAnswered := c.patience.Load() == int64(stallTimeout); hasAnswered && isNetworkError(err) {
+			if err := trouble.outlast(ctx, err); err != nil {
+				return err
+			}
+			continue
+		}
 		attempts := 1
 		switch {
 		case isNetworkError(err) && time.Since(began) > dialTimeout:

@@ -113,19 +113,19 @@ func (c *cutResponse) Write(b []byte) (int, error) {
 
 func TestS3BadReads(t *testing.T) {
 	var ignoreRange atomic.Bool
+	var reads atomic.Int64
 	bucket, _ := fakeBucket(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if ignoreRange.Load() {
 			r.Header.Del("Range")
-		} else if isRangedRead(r) {
+		} else if isRangedRead(r) && reads.Add(1) <= 3 {
 			w = &cutResponse{w, 0}
 		}
 		next.ServeHTTP(w, r)
 	})
 	p := put(t, bucket.Join("f"), noise(1000))
-	_, err := readAll(t, p)
-	wantNetworkError(t, err, p.String())
+	wantContent(t, p, noise(1000))
 	ignoreRange.Store(true)
-	_, err = must(p.Open(t.Context()))(t).ReadAt(make([]byte, 10), 10)
+	_, err := must(p.Open(t.Context()))(t).ReadAt(make([]byte, 10), 10)
 	wantError(t, err, nil, "ranged reads")
 }
 

@@ -37,12 +37,19 @@ func (p Path) Create(ctx context.Context, perm fs.FileMode) (*Writer, error) {
 
 // WriteFile creates p with the given content.
 func (p Path) WriteFile(ctx context.Context, data []byte, perm fs.FileMode) error {
-	w, err := p.Create(ctx, perm)
-	if err != nil {
-		return err
+	for trouble := (outage{}); ; {
+		w, err := p.Create(ctx, perm)
+		if err != nil {
+			return err
+		}
+		_, _ = w.Write(data)                                      // Commit reports a failure
+		if err = w.Commit(); err == nil || p.Scheme() != "hdfs" { // S3 has had its retries
+			return err
+		}
+		if err := trouble.outlast(ctx, err); err != nil {
+			return err
+		}
 	}
-	_, _ = w.Write(data) // Commit reports a failure
-	return w.Commit()
 }
 
 // Write implements io.Writer. After one failure, Write and Commit repeat it.

@@ -197,12 +197,14 @@ func (r *run) checkOutput(ctx context.Context) error {
 
 // steadyCounters leaves out those that count effort, files or regions, and not data.
 func (s summary) steadyCounters() map[string]int64 {
-	unsteady := strings.Fields("FILE_BYTES_WRITTEN SPILLS BYTES_SPILLED QUOTA_REPLIES OVERLOAD_REPLIES")
+	unsteady := strings.Fields("FILE_BYTES_WRITTEN BYTES_EXPECTED SPILLS BYTES_SPILLED QUOTA_REPLIES OVERLOAD_REPLIES")
+	// exportsnapshot skips what an earlier attempt has copied.
+	skippedAsCopied := strings.NewReplacer("FILES_SKIPPED", "FILES_COPIED", "BYTES_SKIPPED", "BYTES_COPIED")
 	steady := map[string]int64{}
 	for group, counters := range s.Counters {
 		for name, value := range counters {
 			if group != "HBaseCounters" && !slices.Contains(unsteady, name) && value != 0 {
-				steady[name] = value
+				steady[skippedAsCopied.Replace(name)] += value
 			}
 		}
 	}
