@@ -64,6 +64,7 @@ func (a *app) checkJavaKeys(command *cobra.Command) error {
 		case matchesKey(known.used, p.key) || matchesKey(commonKeys(), p.key):
 		case matchesKey(known.refused, p.key):
 			return usagef("-D%s is not a key that hbmr implements, and ignoring it could change the result", p.key)
+		case a.isForYARN(command, p.key):
 		case !slices.Contains(ignored, "-D"+p.key):
 			ignored = append(ignored, "-D"+p.key)
 		}
@@ -73,7 +74,7 @@ func (a *app) checkJavaKeys(command *cobra.Command) error {
 			ignored = append(ignored, "--"+flag.Name)
 		}
 	})
-	if len(ignored) > 0 {
+	if len(ignored) > 0 && !a.called {
 		a.log.Info("not used: " + strings.Join(ignored, ", "))
 	}
 	return nil

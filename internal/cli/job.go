@@ -23,7 +23,10 @@ const (
 const maxParallel = 4096
 
 // jobFlags tune the engine.
-type jobFlags struct{ mapreduce.Settings }
+type jobFlags struct {
+	mapreduce.Settings
+	engine engineFlags
+}
 
 func (f *jobFlags) register(command *cobra.Command) {
 	flags := command.Flags()
@@ -32,6 +35,7 @@ func (f *jobFlags) register(command *cobra.Command) {
 	sizeFlag(flags, &f.Memory, "memory", "a sort's memory budget (`SIZE`, default 1GiB or a third of a container's limit)")
 	flags.StringVar(&f.MapOutputCodec, "map-output-codec", "", "compress a sort's spills with `CODEC`: snappy (default), lz4, zstd, gzip or none")
 	registerResume(flags, &f.WorkDir)
+	f.registerEngine(flags)
 	flags.DurationVar(&f.Checkpoint, "checkpoint", 0, "save the progress this often, whatever that costs (default follows the job's length)")
 	rateFlag(flags, &f.Rate, "move at most `N|SIZE` a second: 5000 is rows, 50MB is bytes")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "check everything, show the plan and write nothing")

@@ -20,6 +20,10 @@ type Program struct {
 	Usage, Help string
 	Flags       *flag.FlagSet
 	Job         func(context.Context, *Session) error
+
+	// parsed says that Flags have their values. A process can read its job's
+	// command line again, and a flag that gathers a list must not see that.
+	parsed bool
 }
 
 // Run is the function [Run] for the program.
@@ -59,9 +63,17 @@ func (p *Program) install(a *app, root *cobra.Command) {
 		}
 		converted := pflag.PFlagFromGoFlag(own)
 		converted.Shorthand = "" // one dash serves any flag
+		if p.parsed {
+			converted.Value = settled{converted.Value}
+		}
 		command.Flags().AddFlag(converted)
 	})
 }
+
+// settled is a flag's value that stays as it is.
+type settled struct{ pflag.Value }
+
+func (settled) Set(string) error { return nil }
 
 // withCommand puts the job's command before arguments that start with no other.
 func (p *Program) withCommand(root *cobra.Command, args []string) []string {

@@ -26,7 +26,7 @@ const (
 
 // showProgress samples a job on a timer, away from the work: into a bar on a
 // terminal, and otherwise into an occasional line.
-func (c *console) showProgress(progress *mapreduce.Progress) (stop func()) {
+func (c *console) showProgress(progress interface{ Status() mapreduce.Status }) (stop func()) {
 	file, isFile := c.out.(*os.File)
 	onTerminal := isFile && term.IsTerminal(int(file.Fd()))
 	done := make(chan struct{})

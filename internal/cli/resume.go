@@ -48,9 +48,15 @@ func (a *app) beginJob(command *cobra.Command) (err error) {
 		return nil
 	}
 	a.line = parseCommandLine(command, a.args)
+	if a.program != nil {
+		a.program.parsed = true
+	}
+	if err := a.chooseEngine(command); err != nil {
+		return err
+	}
 	if a.shared != nil {
 		ctx, err = a.shared.share.Context(ctx), a.shared.check(a.journal.Context(ctx), a.line, command)
-	} else if a.journal == nil {
+	} else if a.journal == nil && a.engine != kubernetesEngine {
 		err = a.openJournal(ctx, command)
 	}
 	if err != nil {
@@ -95,7 +101,7 @@ func (a *app) openJournal(ctx context.Context, command *cobra.Command) (err erro
 const (
 	// tuningFlags may change between a job's runs, since its result does not depend on them.
 	tuningFlags = "resume work-dir timeout checkpoint parallel mappers bandwidth split-size memory map-output-codec rate rpc-compression " +
-		"json quiet verbose metrics-file conf zk bootstrap fs keytab principal peer.keytab peer.principal allow max-errors engine"
+		"json quiet verbose metrics-file conf zk bootstrap fs keytab principal peer.keytab peer.principal allow max-errors"
 	// subjectFlags tell one job from another, as its arguments do. A change in any
 	// other flag is a change of the same job.
 	subjectFlags = "new.name peer.adr peer.bootstrap peer.conf hfile-output rootdir peer.rootdir snapshot table target copy-from copy-to " +

@@ -55,6 +55,9 @@ type app struct {
 	journal   *journal.Journal
 	shared    *sharedJob
 	stopClock context.CancelFunc
+	// engine is set if the job runs on other machines, and called in the commands that it runs for that.
+	engine string
+	called bool
 
 	javaKeys  map[*cobra.Command]javaKeys
 	clients   []*hbase.Client
@@ -76,6 +79,14 @@ func run(ctx context.Context, args []string, streams Streams, program *Program) 
 }
 
 func (a *app) execute(ctx context.Context, args []string) int {
+	job, command, err := a.perform(ctx, args)
+	code := job.finish(ctx, command, err)
+	job.writeMetrics(command, code)
+	return code
+}
+
+// perform runs a command line, and returns the app that has its summary.
+func (a *app) perform(ctx context.Context, args []string) (*app, *cobra.Command, error) {
 	defer a.close()
 	root := newRoot(a)
 	a.args = normalize(root, a.program.withCommand(root, args))
@@ -84,15 +95,13 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	if next, found := errors.AsType[*rerun](err); found {
 		job := &app{
 			Streams: a.Streams, program: a.program, now: next.journal.Now(), began: a.began, console: a.console,
-			log: a.log, journal: next.journal, shared: next.shared,
+			log: a.log, journal: next.journal, shared: next.shared, called: a.called,
 		}
-		return job.execute(ctx, next.args)
+		return job.perform(ctx, next.args)
 	}
 	err = a.endJob(ctx, command, err)
 	a.account(command.Flags())
-	code := a.finish(ctx, command, err)
-	a.writeMetrics(command, code)
-	return code
+	return a, command, err
 }
 
 func newRoot(a *app) *cobra.Command {
@@ -119,7 +128,7 @@ Exit codes: 0 done; 1 failed; 2 wrong usage; 3 done, with rejected input;
 	flags.BoolVarP(&a.quiet, "quiet", "q", false, "print only the result, warnings and errors")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "also log retries and slow splits")
 	nameFlag(flags, (*string)(&a.metrics), "metrics-file", "write Prometheus text about the run to `FILE`, for the node exporter")
-	root.AddCommand(newPlan(a), newWorker(a), newCommit(a))
+	root.AddCommand(newPlan(a), newWorker(a), newCommit(a), newYARNTask(a), newKubernetesPod(a))
 	if a.program != nil {
 		a.program.install(a, root)
 		return root

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"io/fs"
@@ -60,6 +61,7 @@ What follows -- is the job. It is stored, so give secrets and this machine's own
 			return s.rerun(a, j, args[1:])
 		},
 	}
+	a.registerOwnFlags(command.Flags())
 	numberFlag(command.Flags(), &workers, "workers", "", 1, "plan for `N` worker processes at once, and divide --rate among them")
 	return command
 }
@@ -82,16 +84,27 @@ Otherwise print the next stage's splits and exit 5. If splits are missing, print
 		},
 	}
 	command.Flags().BoolVar(&abort, "abort", false, "give the job up, and remove its unfinished output, staging folder and snapshot")
-	registerOwnFlags(command.Flags())
+	a.registerOwnFlags(command.Flags())
 	return command
 }
 
 // registerOwnFlags accepts the job's flags that may suit only one machine.
-func registerOwnFlags(flags *pflag.FlagSet) {
+func (a *app) registerOwnFlags(flags *pflag.FlagSet) {
 	flags.StringP("parallel", "p", "", "work on `N` splits at once in this process")
 	flags.String("memory", "", "this process's budget for sorting (`SIZE`)")
 	flags.String("work-dir", "", "keep this process's spills in the local `DIR` (default the system's temporary folder)")
 	flags.String("timeout", "", "stop after this `DURATION`")
+	for name := range strings.FieldsSeq("rate allow max-errors peer.keytab peer.principal " + otherConfFlags) {
+		flags.String(name, "", "as for the job's own command, in this process")
+	}
+	if a.program != nil && a.program.Flags != nil {
+		a.program.Flags.VisitAll(func(own *flag.Flag) {
+			if (option{name: own.Name}).isSecret() { // no plan stores it
+				flags.String(own.Name, "", own.Usage)
+				flags.Lookup(own.Name).NoOptDefVal = pflag.PFlagFromGoFlag(own).NoOptDefVal
+			}
+		})
+	}
 }
 
 func newSharedJob(a *app, command *cobra.Command, url string) (*sharedJob, error) {
@@ -236,6 +249,9 @@ func (s *sharedJob) announce(ctx context.Context, a *app, pending *mapreduce.Pen
 	all := planOf(mapreduce.Report{Splits: pending.Splits})
 	for _, index := range pending.Missing {
 		result.Splits = append(result.Splits, namedSplit{splitName(stage, index), all[index]})
+	}
+	if a.called {
+		return openStage{result}
 	}
 	err = a.result(result, func(out io.Writer) {
 		for _, split := range result.Splits {

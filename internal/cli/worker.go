@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/storage"
@@ -21,6 +22,16 @@ type journalOpener func(context.Context, storage.Path, *slog.Logger) (*journal.J
 
 // shard is every of-th split, from index on. The zero value is no shard.
 type shard struct{ index, of int }
+
+func (s *shard) register(flags *pflag.FlagSet) {
+	flags.Func("shard", "run every N-th split, from number I on, which counts from 0 (`I/N`)", func(text string) error {
+		var found bool
+		if s.index, s.of, found = cutNumbers(text, "/"); !found || s.index >= s.of {
+			return errors.New("write I/N, where I is from 0 to N-1")
+		}
+		return nil
+	})
+}
 
 func newWorker(a *app) *cobra.Command {
 	var own shard
@@ -34,14 +45,8 @@ Exit 0 means that their receipts are saved. It is harmless to run a split twice,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error { return a.work(command, args[0], own) },
 	}
-	command.Flags().Func("shard", "run every N-th split, from number I on, which counts from 0 (`I/N`)", func(text string) error {
-		var found bool
-		if own.index, own.of, found = cutNumbers(text, "/"); !found || own.index >= own.of {
-			return errors.New("write I/N, where I is from 0 to N-1")
-		}
-		return nil
-	})
-	registerOwnFlags(command.Flags())
+	own.register(command.Flags())
+	a.registerOwnFlags(command.Flags())
 	return command
 }
 
