@@ -35,7 +35,7 @@ compat: need-go need-java
 # Needs Linux, for a private mount namespace. RUN picks faults by name, as in: make faults SEED=2 RUN=frozen
 SEED ?= 1
 faults: need-java build
-	cd internal/faults && go test -v -tags faults -timeout 2h -run 'TestEveryFault/$(RUN)' \
+	cd internal/faults && go test -v -tags faults -timeout 2h -run 'TestEveryFault/($(RUN))' \
 		-exec 'unshare --map-current-user --keep-caps --mount' -seed $(SEED)
 
 # A few of those runs, with the race detector in the binary. Needs a C compiler.

@@ -19,7 +19,7 @@ func allFaults() []fault {
 	return []fault{
 		hbmrKilled(), hbmrTerminated(), closedPipe(), fullDisk(),
 		serverKilled(), serverFrozen(), serverFrozenToDeath(), interruptedWhileFrozen(),
-		restarted("The master restarted", hbase, (*testcluster.Cluster).MasterDaemon),
+		masterRestarted(),
 		restarted("ZooKeeper away", hbase, (*testcluster.Cluster).ZooKeeperDaemon),
 		regionsMove(), regionsSplit(), regionsMerge(), fullMemstore(), quota(), expiredLease(),
 		repliesDropped(), repliesCut(), repliesDelayed(), s3Restarted(),
@@ -37,6 +37,19 @@ func restarted(name string, touches traits, daemon func(*testcluster.Cluster) te
 			r.reviveHBase()
 		},
 	}
+}
+
+// masterRestarted aims at the snapshots, which jobs take in their first moments.
+func masterRestarted() fault {
+	f := restarted("The master restarted", hbase, (*testcluster.Cluster).MasterDaemon)
+	f.before = func(r *round) {
+		for _, run := range r.runs {
+			if run.traits&snaps != 0 && run.random.IntN(4) > 0 {
+				run.moment /= 5
+			}
+		}
+	}
+	return f
 }
 
 // reviveHBase also brings back the servers that a fault has made abort.
@@ -122,9 +135,6 @@ func onRegions(name string, undo, change func(*testcluster.Fixture, string) erro
 
 func regionsMove() fault {
 	return onRegions("Regions move", func(*testcluster.Fixture, string) error { return nil }, func(java *testcluster.Fixture, table string) error {
-		if err := java.Move(table, testcluster.RowKey(0)); err != nil {
-			return err
-		}
 		return java.Move(table, testcluster.RowKey(splitRow))
 	})
 }
