@@ -15,8 +15,8 @@ type inventory struct {
 }
 
 type inventoryFile struct {
-	URL  string
-	Size int64
+	URL            string
+	Size, Modified int64
 }
 
 // reconcile returns the report of the job's first run, in which the files that
@@ -26,7 +26,7 @@ func (o *Options) reconcile(ctx context.Context, found Report) (Report, error) {
 	first := inventory{Empty: found.Empty, Hidden: found.Hidden}
 	for _, file := range found.Files {
 		present[file.Path.String()] = file
-		first.Files = append(first.Files, inventoryFile{file.Path.String(), file.Size})
+		first.Files = append(first.Files, inventoryFile{file.Path.String(), file.Size, file.Modified})
 	}
 	first, err := journal.Pin(ctx, "files", func() (inventory, error) { return first, nil })
 	if err != nil {
@@ -43,8 +43,8 @@ func (o *Options) reconcile(ctx context.Context, found Report) (Report, error) {
 	for _, listed := range first.Files {
 		file, there := present[listed.URL]
 		switch delete(present, listed.URL); {
-		case there && file.Size != listed.Size:
-			return changed(listed.URL, "has another size")
+		case there && (file.Size != listed.Size || file.Modified != listed.Modified):
+			return changed(listed.URL, "has been written again")
 		case !there && !loaded[listed.URL]:
 			return changed(listed.URL, "is gone, and no server has confirmed that it serves it")
 		case !there:

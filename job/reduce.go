@@ -65,6 +65,7 @@ type reducers struct {
 func (r reducers) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
 	plan, err := r.pairs.Plan(ctx, settings)
 	plan.Paced = true // the rate is for reading the input and for writing the outputs
+	plan.Varies = true
 	return plan, err
 }
 

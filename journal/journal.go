@@ -145,7 +145,7 @@ func (j *Journal) flush(ctx context.Context) error {
 			return nil
 		}
 		err = j.cannotWrite(err)
-		j.stop(err)
+		_ = j.stop(err) // there was none before
 		if j.optional {
 			j.log.Warn("this run cannot be resumed: " + err.Error())
 			// What is there no longer tells all that the job has done.

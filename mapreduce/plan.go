@@ -25,6 +25,9 @@ type Plan struct {
 	// Fingerprint, if set, differs for any other input with the same keys and
 	// files. A job is not resumed once it has changed.
 	Fingerprint string
+	// Varies says that a split read again may yield other keys, as a user's mapper
+	// may. A resume that has to sort again then also writes all again.
+	Varies bool
 	// Collect, if set, gets the receipts of all splits, in order, once all have
 	// been read: in whichever process, and before the sink commits. Where there is
 	// a sort, that is also before the sink is prepared.

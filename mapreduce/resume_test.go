@@ -29,6 +29,8 @@ type world struct {
 	order        Order
 	valueSize    int
 	needs        Needs
+	// shift is added to the numbers of Unordered rows, and makes the plan vary if it is not 0.
+	shift int
 	// A row takes so long to read, and to write.
 	readTime, writeTime time.Duration
 
@@ -50,7 +52,7 @@ func number(n int) []byte { return fmt.Appendf(nil, "%07d", n) }
 // row makes Unordered input, and one PresumedSorted in two, repeat its keys.
 func (w *world) row(n int) []byte {
 	if w.order == Unordered || w.order == PresumedSorted && w.rows%2 == 1 {
-		n = n * 7919 % (w.rows*2/3 + 1)
+		n = (n*7919 + w.shift) % (w.rows*2/3 + 1)
 	}
 	return number(n)
 }
@@ -66,7 +68,7 @@ func (w *world) want() map[string]string {
 }
 
 func (w *world) Plan(context.Context, Settings) (Plan, error) {
-	plan := Plan{Traits: Traits{Order: w.order}, Collect: func(_ context.Context, receipts []Receipt) error {
+	plan := Plan{Traits: Traits{Order: w.order}, Varies: w.shift > 0, Collect: func(_ context.Context, receipts []Receipt) error {
 		notes, err := DecodeNotes[int](receipts)
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -405,6 +407,20 @@ func TestAShortJobWritesNoCheckpointOrSpill(t *testing.T) {
 		if must(t, err); len(w.files) != 1 {
 			t.Errorf("three seconds of sorting gave %d files", len(w.files))
 		}
+		w.judge(t, report)
+	})
+}
+
+func TestOutputsOfAMapperThatVariesAreNotMixed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{rows: 30, splits: 1, shift: 1, writeTime: 200 * time.Millisecond, files: map[string]cell.Block{}}
+		w.needs = Needs{Sorted: true, Borders: [][]byte{number(5)}}
+		dir := filepath.Join(t.TempDir(), "state")
+		if _, err := w.process(t, dir, Settings{Parallel: 1}, killed, func() bool { return w.written.Load() > 15 }); err == nil {
+			t.Fatal("the job was not killed")
+		}
+		w.shift++
+		report, _ := w.process(t, dir, Settings{}, killed, never)
 		w.judge(t, report)
 	})
 }

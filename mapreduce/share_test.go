@@ -156,16 +156,15 @@ func TestADamagedRunStopsItsReader(t *testing.T) {
 		_, err := Run(ctx, w, w, Settings{MapOutputCodec: "none"})
 		return err
 	})
-	s.lead(t)
-	must(t, s.work(0))
-	s.lead(t)
+	must(t, s.work(s.lead(t).Missing...))
+	second := s.lead(t).Missing
 	runs, _ := filepath.Glob(dir + "/plan/files-*/step1/spills/*")
 	content, err := os.ReadFile(runs[0])
 	must(t, err)
 	for at := 0; at < len(content); at += 7 {
 		content[at] ^= 0x40
 		must(t, os.WriteFile(runs[0], content, 0o600))
-		if err := s.work(0); err == nil || !strings.Contains(err.Error(), "is damaged") {
+		if err := s.work(second...); err == nil || !strings.Contains(err.Error(), "is damaged") {
 			t.Fatalf("a flipped bit in byte %d: %v", at, err)
 		}
 		content[at] ^= 0x40

@@ -54,6 +54,7 @@ func (j *job) sortLocally(ctx context.Context, first *stage, readers int, keepEq
 	if receipts, err = first.run(ctx, earlier); err != nil {
 		return nil, receipts, err
 	}
+	j.sortedAnew = len(receipts) > len(earlier)
 	return l, receipts, first.progress.timed(Times{Sort: 1}, func() error { return l.seal(ctx) })
 }
 

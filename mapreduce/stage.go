@@ -78,6 +78,18 @@ func (s *stage) run(ctx context.Context, earlier []Receipt) ([]Receipt, error) {
 		}
 		return s.lead(ctx)
 	}
+	todo := s.left(earlier)
+	if len(earlier) > 0 {
+		s.log.Info(fmt.Sprintf("resuming with %.0f%% of %s done", 100*(1-weigh(todo)/s.weight()), s.title()))
+	}
+	receipts, err := s.work(ctx, todo)
+	receipts = slices.Concat(earlier, receipts)
+	slices.SortFunc(receipts, func(a, b Receipt) int { return cmp.Or(a.Index-b.Index, a.Piece-b.Piece) })
+	return receipts, cmp.Or(err, checkDisjoint(receipts))
+}
+
+// left returns what receipts, in the order of their making, leave to do.
+func (s *stage) left(earlier []Receipt) []assignment {
 	todo, finished := make([]assignment, len(s.splits)), make([]bool, len(s.splits))
 	for index, split := range s.splits {
 		todo[index] = assignment{index: index, split: split}
@@ -87,14 +99,7 @@ func (s *stage) run(ctx context.Context, earlier []Receipt) ([]Receipt, error) {
 			todo[receipt.Index] = assignment{receipt.Index, receipt.Piece + 1, *receipt.Rest}
 		}
 	}
-	todo = slices.DeleteFunc(todo, func(a assignment) bool { return finished[a.index] })
-	if len(earlier) > 0 {
-		s.log.Info(fmt.Sprintf("resuming with %.0f%% of %s done", 100*(1-weigh(todo)/s.weight()), s.title()))
-	}
-	receipts, err := s.work(ctx, todo)
-	receipts = slices.Concat(earlier, receipts)
-	slices.SortFunc(receipts, func(a, b Receipt) int { return cmp.Or(a.Index-b.Index, a.Piece-b.Piece) })
-	return receipts, cmp.Or(err, checkDisjoint(receipts))
+	return slices.DeleteFunc(todo, func(a assignment) bool { return finished[a.index] })
 }
 
 func (s *stage) title() string {

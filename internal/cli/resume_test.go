@@ -40,13 +40,13 @@ func newResumable(t *testing.T, c *testcluster.Cluster, args ...string) resumabl
 	return resumable{t, c, dir, append(args, "--work-dir", dir)}
 }
 
-// stopAt runs the real program with more flags, and signals it once it has logged
+// killAt runs the real program with more flags, and kills it once it has logged
 // a text. A low --rate among the flags keeps it from finishing first.
-func (r resumable) stopAt(text string, signal syscall.Signal, flags ...string) outcome {
+func (r resumable) killAt(text string, flags ...string) {
 	r.Helper()
 	program, wait := r.startUntil(text, flags...)
-	_ = program.Process.Signal(signal) // a job without a rate may be over
-	return wait()
+	_ = program.Process.Kill() // a job without a rate may be over
+	wait()
 }
 
 func (r resumable) startUntil(text string, flags ...string) (_ *exec.Cmd, wait func() outcome) {
@@ -80,7 +80,7 @@ func (r resumable) run(flags ...string) outcome {
 }
 
 // finish resumes the job, which must have made progress and must leave no checkpoint.
-func (r resumable) finish(code int, flags ...string) outcome {
+func (r resumable) finish(code int) outcome {
 	r.Helper()
 	must(r, filepath.WalkDir(r.dir, func(name string, entry fs.DirEntry, err error) error {
 		if info, _ := entry.Info(); err == nil && name != r.dir && (!entry.IsDir() || filepath.Dir(name) == r.dir) && info.Mode().Perm()&0o077 != 0 {
@@ -88,7 +88,7 @@ func (r resumable) finish(code int, flags ...string) outcome {
 		}
 		return err
 	}))
-	o := r.run(append(flags, "--resume")...).want(r, code, "resuming ")
+	o := r.run("--resume").want(r, code, "resuming ")
 	r.wantClean()
 	return o
 }
@@ -185,9 +185,9 @@ func TestKilledJobsResume(t *testing.T) {
 			own := c.NewTable(t, []string{"d"})
 			c.Fill(t, own, testcluster.Rows{Family: "d", Count: fixtureRows, Columns: 1, ValueSize: 5})
 			r := newResumable(t, c, "rowcounter", own)
-			r.stopAt(savedStream, syscall.SIGKILL, slowly)
+			r.killAt(savedStream, slowly)
 			c.Split(t, own, testcluster.RowKey(100))
-			r.stopAt(savedStream, syscall.SIGKILL, slowly, "--resume")
+			r.killAt(savedStream, slowly, "--resume")
 			o := r.finish(exitDone)
 			if wantSameCounters(t, o, r.run()); o.stdout != fmt.Sprintln(fixtureRows) {
 				t.Errorf("got %s", o)
@@ -196,7 +196,7 @@ func TestKilledJobsResume(t *testing.T) {
 		"cellcounter's report": func(t *testing.T) {
 			dir, unbroken := t.TempDir()+"/report", t.TempDir()+"/report"
 			r := newResumable(t, c, "cellcounter", f.table, "file://"+dir)
-			r.stopAt(savedGather, syscall.SIGKILL, slowly)
+			r.killAt(savedGather, slowly)
 			wantSameCounters(t, r.finish(exitDone), hbmr(t, c, "cellcounter", f.table, "file://"+unbroken))
 			if !maps.Equal(filesUnder(t, dir), filesUnder(t, unbroken)) {
 				t.Error("the reports differ")
@@ -205,7 +205,7 @@ func TestKilledJobsResume(t *testing.T) {
 		"copytable without a WAL, verified": func(t *testing.T) {
 			target := c.TableName(t, "")
 			r := newResumable(t, c, "copytable", f.table, "--new.name", target, "--verify", "-D"+writeWALKey+"=false")
-			r.stopAt(savedStream, syscall.SIGKILL, slowly)
+			r.killAt(savedStream, slowly)
 			if len(c.StoreFiles(t, target)) == 0 {
 				t.Error("a checkpoint counts writes that are not flushed")
 			}
@@ -218,7 +218,7 @@ func TestKilledJobsResume(t *testing.T) {
 			own, target := c.TableName(t, ""), c.TableName(t, "")
 			hbmr(t, c, "copytable", f.table, "--new.name", own).want(t, exitDone)
 			r := newResumable(t, c, "copytable", own, "--new.name", target, "--direct", "--bulkload")
-			r.stopAt(savedStream, syscall.SIGKILL, slowlyFromFiles)
+			r.killAt(savedStream, slowlyFromFiles)
 			c.Write(t, own, testcluster.Cell{Row: []byte("later than the snapshot"), Family: "d", Timestamp: 1})
 			r.finish(exitDone)
 			f.wantCopy(t, target)
@@ -229,11 +229,11 @@ func TestKilledJobsResume(t *testing.T) {
 		"export, and an import to HFiles": func(t *testing.T) {
 			dir, files, target := f.hdfsDir(t), f.hdfsDir(t), c.NewTable(t, []string{"d"})
 			r := newResumable(t, c, "export", f.table, dir)
-			r.stopAt(savedStream, syscall.SIGKILL, slowly)
+			r.killAt(savedStream, slowly)
 			r.finish(exitDone)
 			f.wantExport(t, dir)
 			r = newResumable(t, c, "import", target, dir, "--hfile-output", files)
-			r.stopAt(savedStream, syscall.SIGKILL, slowlyFromFiles, "--split-size", "200KB")
+			r.killAt(savedStream, slowlyFromFiles, "--split-size", "200KB")
 			r.finish(exitDone)
 			if o := hbmr(t, c, "completebulkload", files, target).want(t, exitDone); o.counter("HIDDEN_NAMES_SKIPPED") != 1 {
 				t.Errorf("want only _SUCCESS beside the HFiles, got %s", o)
@@ -244,7 +244,7 @@ func TestKilledJobsResume(t *testing.T) {
 			input, target, unbroken, rejects := textInput(t), c.TableName(t, ""), c.TableName(t, ""), t.TempDir()
 			flags := []string{"--columns", "HBASE_ROW_KEY,d:v", "--memory", "4MiB", "--split-size", "50KB"}
 			r := newResumable(t, c, append([]string{"importtsv", target, input, "--rejects", rejects + "/ours"}, flags...)...)
-			r.stopAt(savedSorted, syscall.SIGKILL, "--rate=100KB", "-p", "1")
+			r.killAt(savedSorted, "--rate=100KB", "-p", "1")
 			o := r.finish(exitRejected)
 			// All cells have the first run's time.
 			cells := c.Cells(t, target, testcluster.Scan{Raw: true})
@@ -258,7 +258,7 @@ func TestKilledJobsResume(t *testing.T) {
 		"walplayer": func(t *testing.T) {
 			target := c.NewTable(t, []string{"d"})
 			r := newResumable(t, c, "walplayer", allLogs, f.table, target)
-			r.stopAt(savedStream, syscall.SIGKILL, slowlyFromFiles)
+			r.killAt(savedStream, slowlyFromFiles)
 			if o := r.finish(exitDone); o.counter("CELLS_WRITTEN") != 2*fixtureRows || o.counter("CELLS_STORED") != 2*fixtureRows {
 				t.Errorf("got %s", o)
 			}
@@ -270,7 +270,7 @@ func TestKilledJobsResume(t *testing.T) {
 			c.Fill(t, own, testcluster.Rows{Family: "large", Count: 1000, Columns: 1, ValueSize: 2000})
 			root := f.hdfsDir(t)
 			r := newResumable(t, c, "exportsnapshot", "--table", own, "--copy-to", root, "--split-size", "1")
-			r.stopAt(savedStream, syscall.SIGKILL, "--rate=10KB")
+			r.killAt(savedStream, "--rate=10KB")
 			o := r.finish(exitDone)
 			drafts, err := clusterPath(t, c, root).Join("archive/data/*/*/*/*/.*").Glob(t.Context())
 			if o.counter("FILES_COPIED") != 2 || err != nil || len(drafts) > 0 || len(snapshotsOf(t, c).temporary(t, own)) > 0 {
@@ -285,7 +285,7 @@ func TestKilledJobsResume(t *testing.T) {
 			c.Fill(t, own, testcluster.Rows{Family: "d", Count: fixtureRows, Columns: 1, ValueSize: 5})
 			dir, unbroken := t.TempDir()+"/hashes", t.TempDir()+"/hashes"
 			r := newResumable(t, c, "hashtable", own, "file://"+dir)
-			r.stopAt(savedStream, syscall.SIGKILL, slowly)
+			r.killAt(savedStream, slowly)
 			wantSameCounters(t, r.finish(exitDone), hbmr(t, c, "hashtable", own, "file://"+unbroken))
 			_, got := readHashes(t, "file://"+dir)
 			if _, want := readHashes(t, "file://"+unbroken); fmt.Sprint(got) != fmt.Sprint(want) {
@@ -309,7 +309,7 @@ func TestAKilledLoadResumes(t *testing.T) {
 	}
 	table, folder := c.NewTable(t, []string{"d"}, borders[1:]...), folderOf(t, c, files)
 	r := newResumable(t, c, "completebulkload", folder.String(), table)
-	r.stopAt("loaded a region's files", syscall.SIGKILL, "--rate=10KB", "-p", "1")
+	r.killAt("loaded a region's files", "--rate=10KB", "-p", "1")
 	// As if the kill had come while a file was on its way.
 	root := folder
 	for root != root.Dir() {
@@ -327,7 +327,7 @@ func TestAKilledLoadResumes(t *testing.T) {
 	// Wherever in its load this kill lands, no file is loaded twice or left out.
 	target := c.NewTable(t, []string{"d"}, borders[1:]...)
 	r = newResumable(t, c, "copytable", table, "--new.name", target, "--bulkload")
-	r.stopAt("loaded a region's files", syscall.SIGKILL)
+	r.killAt("loaded a region's files")
 	if o := r.run("--resume").want(t, exitDone); strings.Contains(o.stderr, "resuming") && len(c.StoreFiles(t, target)) != regions {
 		t.Errorf("the table has the files %q after %s", c.StoreFiles(t, target), o)
 	}
@@ -352,7 +352,7 @@ func TestStoppingAndStartingAgain(t *testing.T) {
 			}
 			r.run("--resume", "--format", "jsonl").want(t, exitFailed, "other options (without --format=jsonl)")
 			shell := exec.CommandContext(t.Context(), "sh", "-c", strings.NewReplacer(slowly, "", "30ms", "1h").Replace(line))
-			shell.Env = append(program.Env, "PATH="+filepath.Dir(program.Path))
+			shell.Env = append([]string{"PATH=" + filepath.Dir(program.Path)}, program.Env...)
 			if output, err := shell.CombinedOutput(); err != nil || !strings.Contains(string(output), "resuming with") {
 				t.Fatalf("%s: %v: %s", line, err, output)
 			}
@@ -371,8 +371,8 @@ func TestStoppingAndStartingAgain(t *testing.T) {
 			own, target, s := c.TableName(t, ""), c.TableName(t, ""), snapshotsOf(t, c)
 			hbmr(t, c, "copytable", f.table, "--new.name", own).want(t, exitDone)
 			r := newResumable(t, c, "copytable", own, "--new.name", target, "--direct", "--bulkload")
-			r.stopAt(savedStream, syscall.SIGKILL, slowlyFromFiles)
-			r.stopAt(savedStream, syscall.SIGKILL, slowlyFromFiles)
+			r.killAt(savedStream, slowlyFromFiles)
+			r.killAt(savedStream, slowlyFromFiles)
 			kept := s.temporary(t, own)
 			if len(kept) != 1 {
 				t.Fatalf("the snapshots are %q", kept)
@@ -388,7 +388,7 @@ func TestStoppingAndStartingAgain(t *testing.T) {
 		"a fresh start with other options": func(t *testing.T) {
 			dir := f.hdfsDir(t)
 			r := newResumable(t, c, "export", f.table, dir)
-			r.stopAt(savedStream, syscall.SIGKILL, slowly, "--format", "jsonl")
+			r.killAt(savedStream, slowly, "--format", "jsonl")
 			r.run().want(t, exitDone)
 			r.wantClean()
 			f.wantExport(t, dir)
@@ -396,7 +396,7 @@ func TestStoppingAndStartingAgain(t *testing.T) {
 		"changed input and a dropped target": func(t *testing.T) {
 			input, target := textInput(t), c.TableName(t, "")
 			r := newResumable(t, c, "importtsv", target, input, "--columns", "HBASE_ROW_KEY,d:v", "--rejects", t.TempDir()+"/rejects")
-			r.stopAt(savedSorted, syscall.SIGKILL, "--rate=100KB")
+			r.killAt(savedSorted, "--rate=100KB")
 			c.Drop(t, target)
 			r.run("--resume").want(t, exitFailed, "has been dropped since the job began")
 			must(t, os.WriteFile(strings.TrimPrefix(input, "file://")+"/more.tsv", []byte("key1\t1\n"), 0o600))

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -85,7 +84,7 @@ func TestWorkersRunPlannedJobs(t *testing.T) {
 		"export, with a worker killed": func(t *testing.T) {
 			dir := f.hdfsDir(t)
 			p := f.plan(t, "export", f.table, dir)
-			resumable{T: t, cluster: c, args: []string{"worker", p.dir, "--shard", "0/1"}}.stopAt("working on", syscall.SIGKILL)
+			resumable{T: t, cluster: c, args: []string{"worker", p.dir, "--shard", "0/1"}}.killAt("working on")
 			p.finish(exitDone, 1)
 			f.wantExport(t, dir)
 		},
