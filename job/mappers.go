@@ -49,7 +49,7 @@ func (m *mappers) Plan(ctx context.Context, settings mapreduce.Settings) (mapred
 	if err := m.run.describeOutputs(ctx, inputTraits(plans)); err != nil {
 		return mapreduce.Plan{}, err
 	}
-	all := mapreduce.Plan{Traits: m.run.traits(), Paced: true}
+	all := mapreduce.Plan{Traits: m.run.traits(), Paced: true, Varies: true}
 	all.Collect = func(ctx context.Context, receipts []mapreduce.Receipt) error { return m.collect(ctx, plans, receipts) }
 	for i, plan := range plans {
 		for _, keys := range plan.Keys {
