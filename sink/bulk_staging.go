@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -48,9 +49,11 @@ func (t *target) openStaging(ctx context.Context, files []HFile) (*staging, erro
 	if err != nil {
 		return nil, err
 	}
+	// Only the server knew the name until now, so a kill before this leaves an empty folder.
+	hold := stagingHold{Folder: load.Folder()}
+	held := journal.Hold(ctx, t.stagingName(), hold)
 	s, err := t.findStaging(ctx, load)
-	if err == nil {
-		hold := stagingHold{Folder: load.Folder()}
+	if err = cmp.Or(held, err); err == nil && files != nil {
 		for _, file := range files {
 			if s.mayMove(file.Path) {
 				hold.Movable = append(hold.Movable, movableFile{file.Path.String(), file.Family, file.Mode.Perm()})

@@ -47,7 +47,17 @@ func (f *Folder) earlierHold(ctx context.Context) (hold folderHold, holder journ
 	} else if claimed {
 		return hold, holder, fmt.Errorf("the output %s has been removed or taken over since the job began; %s", f.Path, journal.Afresh)
 	}
-	return hold, journal.Nobody, nil
+	return hold, journal.Nobody, f.removeClaimDraft(ctx)
+}
+
+// removeClaimDraft empties a folder in which an earlier run was killed while it
+// wrote its claim.
+func (f *Folder) removeClaimDraft(ctx context.Context) error {
+	children, _ := f.Path.List(ctx) // the look that follows reports a failure
+	if len(children) == 1 && regexp.MustCompile(draftName).MatchString(children[0].Path.Base()) {
+		return children[0].Path.Remove(ctx)
+	}
+	return nil
 }
 
 // takeOver goes on in the job's own folder, or empties that of an abandoned one.

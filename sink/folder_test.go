@@ -14,6 +14,7 @@ import (
 	"github.com/hbmr/hbmr/conf"
 	"github.com/hbmr/hbmr/internal/testcluster"
 	"github.com/hbmr/hbmr/internal/tests3"
+	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/storage"
 )
 
@@ -37,7 +38,7 @@ func testFolderOn(t *testing.T, config *conf.Config, url string) {
 	}
 	for name, test := range map[string]func(folderTest){
 		"commit": folderTest.commit, "taken": folderTest.taken, "discard": folderTest.discard,
-		"race": folderTest.race, "takeover": folderTest.takeover,
+		"race": folderTest.race, "takeover": folderTest.takeover, "kills": folderTest.kills,
 	} {
 		t.Run(name, func(t *testing.T) { test(folderTest{t, t.Context(), root.Join(name)}) })
 	}
@@ -153,6 +154,36 @@ func (t folderTest) race() {
 		}
 		t.want("_SUCCESS", fmt.Sprint("part", winner))
 		t.do(t.path.RemoveAll(t.ctx))
+	}
+}
+
+// kills ends a job's process while it claims the folder, while it writes, and after its commit.
+func (t folderTest) kills() {
+	dir := t.TempDir()
+	process := func(run func(folderTest, *Folder)) {
+		j, err := journal.Open(t.ctx, journal.Options{Dir: dir, Resume: true})
+		t.do(err)
+		inJob, f := folderTest{t.T, j.Context(t.ctx), t.path}, &Folder{Path: t.path}
+		journal.Keep(inJob.ctx)
+		journal.Set(inJob.ctx, "plan", true)
+		run(inJob, f)
+		j.Close(t.ctx, errors.New("killed"))
+	}
+	const draft = ".hbmr-1.tmp"
+	process(func(t folderTest, f *Folder) {
+		t.do(journal.Hold(t.ctx, f.holdName(), folderHold{Claim: "never written"}), t.path.Join(draft).WriteFile(t.ctx, nil, 0o666))
+	})
+	process(func(t folderTest, f *Folder) {
+		t.do(f.Check(t.ctx), f.Prepare(t.ctx), t.write(f, "part-1"), t.write(f, "part-2"), t.write(f, draft), t.write(f, "theirs"))
+	})
+	for range 2 {
+		process(func(t folderTest, f *Folder) {
+			if t.do(f.Check(t.ctx), f.Prepare(t.ctx)); !f.Finished() && f.Keep(t.ctx, []string{"part-1", "part-3"}) == nil {
+				t.Error("a lost file went unnoticed")
+			}
+			t.do(f.Keep(t.ctx, []string{"part-1"}), f.Commit(t.ctx))
+			t.want("_SUCCESS", "part-1", "theirs")
+		})
 	}
 }
 
