@@ -1,7 +1,9 @@
 package sink
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -103,14 +105,23 @@ func (b *bulk) waiting(ctx context.Context, receipts []mapreduce.Receipt) (piece
 	if err != nil {
 		return nil, err
 	}
+	l := b.newLoader(b.staging, b.maxSize)
 	for _, file := range files {
-		switch name := stem(file.Name); {
-		case !begun:
-			pieces = append(pieces, &piece{storedFile: file})
-		case confirmed[name]:
-		case staged[name] != "":
-			file.Name = staged[name]
-			pieces = append(pieces, &piece{storedFile: file})
+		p := &piece{storedFile: file}
+		if confirmed[stem(file.Name)] {
+			continue
+		}
+		// A server may still be at work on a killed run's call, and must not find the file.
+		var err error
+		if begun {
+			p.Name = cmp.Or(staged[stem(file.Name)], file.Name)
+			err = l.withdraw(ctx, p)
+		}
+		switch {
+		case err == nil:
+			pieces = append(pieces, p)
+		case !errors.Is(err, errTaken):
+			return nil, err
 		case b.tracksFiles(file.Family) || b.staging.serversCopy():
 			return nil, fmt.Errorf("an HFile of family %q has left the staging folder, and no server has confirmed that it serves it; %s", file.Family, journal.Afresh)
 		}
