@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,7 @@ type scope struct {
 	journal *Journal
 	prefix  string
 	steps   atomic.Int64
+	pinning sync.Mutex
 }
 
 type scopeKey struct{}
@@ -142,16 +144,23 @@ func Get[T any](ctx context.Context, name string) (value T, found bool, _ error)
 }
 
 // Pin returns the value that the job has under a name. The first process to ask
-// makes it.
+// makes it. Callers that ask at once all get the same.
 func Pin[T any](ctx context.Context, name string, create func() (T, error)) (T, error) {
 	value, found, err := Get[T](ctx, name)
 	if found || err != nil {
 		return value, err
 	}
-	if value, err = create(); err == nil {
-		Set(ctx, name, value)
+	if value, err = create(); err != nil || !Active(ctx) {
+		return value, err
 	}
-	return value, err
+	s := scopeOf(ctx)
+	s.pinning.Lock()
+	defer s.pinning.Unlock()
+	if first, found, err := Get[T](ctx, name); found || err != nil {
+		return first, err
+	}
+	Set(ctx, name, value)
+	return value, nil
 }
 
 // Once calls do unless it has succeeded in an earlier process. A process that is

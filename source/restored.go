@@ -17,7 +17,6 @@ import (
 type Restored struct {
 	sorted *mapreduce.Gathered
 	traits mapreduce.Traits
-	now    time.Time
 }
 
 // Restore sorts the rows of the exports that selection can choose.
@@ -27,7 +26,7 @@ func (e *Export) Restore(ctx context.Context, selection Selection, settings mapr
 	if err != nil {
 		return nil, err
 	}
-	r := &Restored{sorted: sorted, traits: e.traits, now: time.Now()}
+	r := &Restored{sorted: sorted, traits: e.traits}
 	r.traits.Order, r.traits.Once = mapreduce.Sorted, false
 	return r, nil
 }
@@ -46,11 +45,25 @@ type restoredScan struct {
 	mapreduce.Source
 	*Restored
 	selection Selection
+	now       time.Time
 }
 
+// Plan covers the selected rows and no others, as that of a table does.
 func (s *restoredScan) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
-	plan, err := s.Source.Plan(ctx, settings)
+	all, err := s.Source.Plan(ctx, settings)
+	if err != nil {
+		return all, err
+	}
+	s.selection.Within(s.selection.Filter.Rows())
+	plan := mapreduce.Plan{Keys: s.selection.rows(), Traits: all.Traits}
 	plan.Traits.Markers = s.selection.Raw
+	for _, split := range all.Splits {
+		parts := rangesWithin(plan.Keys, split.Keys)
+		for _, keys := range parts {
+			plan.Splits = append(plan.Splits, mapreduce.Split{Keys: keys, Size: split.Size / int64(len(parts))})
+		}
+	}
+	s.now, err = scanTime(ctx)
 	return plan, errors.Join(err, s.selection.checkRaw())
 }
 
@@ -76,6 +89,16 @@ func (s *restoredScan) Read(ctx context.Context, task *mapreduce.Task, emit cell
 func (e *Export) Whole(selection Selection) bool {
 	return !slices.ContainsFunc(e.folders, func(f *exportFolder) bool { return f.manifest == nil || f.manifest.Columns != "" }) &&
 		slices.ContainsFunc(e.folders, func(f *exportFolder) bool { return f.holds(selection) })
+}
+
+// Reach returns the time up to which the exports saw every write to what selection chooses.
+func (e *Export) Reach(selection Selection) (reach int64) {
+	for _, folder := range e.folders {
+		if m := folder.manifest; m != nil && m.Selection.Covers(selection.Scope()) {
+			reach = max(reach, m.Window.Next)
+		}
+	}
+	return reach
 }
 
 func (f *exportFolder) holds(selection Selection) bool {

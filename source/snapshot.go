@@ -111,12 +111,17 @@ func (s *snapshotScan) Plan(ctx context.Context, settings mapreduce.Settings) (m
 	if err := s.check(); err != nil {
 		return plan, err
 	}
-	if s.now, err = journal.Pin(ctx, "time of the scan", func() (time.Time, error) { return time.Now(), nil }); err != nil {
+	if s.now, err = scanTime(ctx); err != nil {
 		return plan, err
 	}
 	s.workers, plan.Fingerprint = settings.Workers(0), s.fingerprint()
 	plan.Splits, err = s.split(ctx, plan.Keys, settings)
 	return plan, err
+}
+
+// scanTime returns the one time by which all files of a step are read.
+func scanTime(ctx context.Context) (time.Time, error) {
+	return journal.Pin(ctx, "time of the scan", func() (time.Time, error) { return time.Now(), nil })
 }
 
 // fingerprint tells a snapshot from another of its name, and a stopped cluster's

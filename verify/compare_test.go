@@ -102,7 +102,7 @@ func TestComparisonAgreesWithMapsAndMendsWhatItFinds(t *testing.T) {
 		}
 
 		mended, rows := maps.Clone(target), map[string]Row{}
-		mender := Mender{Puts: true, Deletes: true, Emit: func(batch cell.Batch) error {
+		mender := newMender(func(batch cell.Batch) error {
 			for c := range batch.Cells.Cells() {
 				if id := string(put(string(c.Row()), string(c.Qualifier()), c.Timestamp(), "").Key()); c.Type() == cell.Delete {
 					delete(mended, id)
@@ -111,8 +111,14 @@ func TestComparisonAgreesWithMapsAndMendsWhatItFinds(t *testing.T) {
 				}
 			}
 			return nil
-		}}
-		how := Comparison{OnCell: mender.Cell, OnRow: func(row Row) error {
+		})
+		mend := func(kind Kind, source, target cell.Cell) error {
+			if kind == Extra {
+				return mender.delete(target)
+			}
+			return mender.put(source, 0)
+		}
+		how := Comparison{OnCell: mend, OnRow: func(row Row) error {
 			rows[string(row.Key)] = Row{Kind: row.Kind, Cells: row.Cells}
 			return nil
 		}}

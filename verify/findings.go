@@ -52,17 +52,21 @@ func list(ctx context.Context, receipts []mapreduce.Receipt, onRow func(Row) err
 		if err := json.Unmarshal(receipt.Output, &findings); err != nil {
 			return err
 		}
-		err := findings.read(ctx, func(batch cell.Batch) error {
-			for c := range batch.Cells.Cells() {
-				if err := onRow(findingOf(c).Row); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		if err != nil {
+		if err := findings.list(ctx, onRow); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// list gives onRow the findings in a spool.
+func (s spool) list(ctx context.Context, onRow func(Row) error) error {
+	return s.read(ctx, func(batch cell.Batch) error {
+		for c := range batch.Cells.Cells() {
+			if err := onRow(findingOf(c).Row); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }

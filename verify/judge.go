@@ -45,21 +45,27 @@ func newJudge(ctx context.Context, task *mapreduce.Task, how Comparison, folder 
 func (j *judge) Write(batch cell.Batch) error { return j.add(batch) }
 
 func (j *judge) Finish() (json.RawMessage, error) {
-	if err := j.finish(); err != nil {
+	findings, err := j.conclude()
+	if err != nil {
 		return nil, err
+	}
+	return json.Marshal(findings)
+}
+
+// conclude adds the counts to the task's, and returns the rows that differ.
+func (j *judge) conclude() (spool, error) {
+	if err := j.finish(); err != nil {
+		return spool{}, err
 	}
 	j.target.close()
 	j.task.Counters.Merge(j.targetCounters)
 	findings, err := j.found.finish()
 	if err == nil && j.settle != nil && findings.Size > 0 {
+		defer findings.remove(j.found.ctx)
 		findings, err = j.settle(findings, &j.counts)
-		j.found.abort()
-	}
-	if err != nil {
-		return nil, err
 	}
 	j.counts.addTo(j.task.Counters)
-	return json.Marshal(findings)
+	return findings, err
 }
 
 func (j *judge) Abort() {

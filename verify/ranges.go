@@ -2,10 +2,8 @@ package verify
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/hbmr/hbmr/cell"
-	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/mapreduce"
 )
 
@@ -16,11 +14,9 @@ type Ranges struct{ job *job }
 // NewRanges plans the reading of two tables, and checks the target if it is to
 // be repaired. What [Options.Check] refuses is left to the caller. End it with Close.
 func NewRanges(ctx context.Context, options Options) (*Ranges, error) {
-	j := newJob(options)
-	for _, side := range []*input{&j.from, &j.to} {
-		if err := side.checkComplete(ctx, &options); err != nil {
-			return nil, err
-		}
+	j, err := newJob(ctx, options)
+	if err != nil {
+		return nil, err
 	}
 	plan, err := j.Plan(ctx, options.Settings)
 	if err == nil {
@@ -34,26 +30,18 @@ func NewRanges(ctx context.Context, options Options) (*Ranges, error) {
 func (r *Ranges) Compare(ctx context.Context, task *mapreduce.Task, rows cell.Range, onRow func(Row) error) (Counts, error) {
 	part := *task
 	part.Split.Keys, part.Counters = rows, mapreduce.Counters{}
-	writer, err := r.job.Open(ctx, &part)
-	if err != nil {
-		return Counts{}, err
-	}
-	var output json.RawMessage
-	if err = r.job.first.source.reader(mapreduce.Counters{}, rows)(ctx, writer.Write); err == nil {
-		output, err = writer.Finish()
+	writer := r.job.judge(ctx, &part)
+	var findings spool
+	err := r.job.first.source.reader(mapreduce.Counters{}, rows)(ctx, writer.Write)
+	if err == nil {
+		findings, err = writer.conclude()
 	}
 	if err != nil {
 		writer.Abort()
 		return Counts{}, err
 	}
-	var findings spool
-	if err := json.Unmarshal(output, &findings); err != nil {
-		return Counts{}, err
-	}
-	if findings.File != "" {
-		defer journal.RemoveScratch(ctx, findings.File)
-	}
-	return CountsOf(part.Counters), list(ctx, []mapreduce.Receipt{{Output: output}}, onRow)
+	defer findings.remove(ctx)
+	return CountsOf(part.Counters), findings.list(ctx, onRow)
 }
 
 // Close removes the work files.

@@ -1,10 +1,13 @@
 package verify
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/internal/store"
 	"github.com/hbmr/hbmr/internal/visibility"
 	"github.com/hbmr/hbmr/mapreduce"
@@ -32,6 +35,11 @@ func (b *readBack) Plan(ctx context.Context, settings mapreduce.Settings) (plan 
 		plan.Splits = append(plan.Splits, mapreduce.Split{Keys: l.Rows, Size: l.Digests.Size})
 		plan.Keys = append(plan.Keys, l.Rows)
 	}
+	if b.recorder.security.Grants { // without which the servers leave cells out, or refuse
+		if granted, err := b.to.Client.May(ctx, hbase.Read, b.to.Name, selection.Columns); err != nil || !granted {
+			return plan, cmp.Or(err, fmt.Errorf("this user has no READ grant on all of %s; get it, and run again with --resume", b.to.Name))
+		}
+	}
 	to := input{Side: Side{Table: b.to}}
 	if b.table, err = to.current(ctx, selection, settings); err != nil {
 		return plan, err
@@ -42,13 +50,13 @@ func (b *readBack) Plan(ctx context.Context, settings mapreduce.Settings) (plan 
 
 func (b *readBack) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) error {
 	if from, to := b.recorder.traits, b.table.plan.Traits; numberedApart(from, to) {
-		emit = relabel(from.Labels, func(e visibility.Expression) (cell.Tags, error) { return e.Encode(to.Labels) }, emit)
+		emit = relabel(from.Labels, nil, func(e visibility.Expression) (cell.Tags, error) { return e.Encode(to.Labels) }, emit)
 	}
 	return b.recorder.ledgers[task.Index].Digests.read(ctx, emit)
 }
 
 func (b *readBack) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {
-	markers, limits := store.NewView(nil, store.Query{Labels: true}), store.NewView(b.recorder.traits.Schema, store.Query{})
+	markers := store.NewView(nil, store.Query{Labels: true})
 	how := Comparison{excused: func(kind Kind, c cell.Cell) bool {
 		switch {
 		case kind == Extra: // the target held it before, which is right unless we sent a marker for it
@@ -57,7 +65,7 @@ func (b *readBack) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Wr
 			markers.Admit(c)
 			return true
 		}
-		return kind == Missing && limits.Expired(c, time.Now().UnixMilli())
+		return kind == Missing && store.Expired(b.recorder.traits.Schema, c, time.Now().UnixMilli())
 	}}
 	writer := newJudge(ctx, task, how, &b.recorder.folder, func(counters mapreduce.Counters) Reader {
 		return digested(b.table.reader(counters, task.Split.Keys))

@@ -2,8 +2,11 @@ package verify
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/moment"
+	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
 )
 
@@ -17,14 +20,15 @@ func (r *review) repair(ctx context.Context, found suspects) error {
 		rows[i] = &suspect{finding: row.finding}
 	}
 	for round, open := 0, rows; len(open) > 0 && round < maxRounds; round++ {
-		// Deletes come first: a flush would drop a mended version that lies beyond
-		// the family's limit, under one that is yet to be deleted.
-		extra := open.where(func(s *suspect) bool { return r.Delete && s.Cells.Extra > 0 })
-		if err := r.write(ctx, extra, r.deletes); err != nil {
-			return err
-		}
+		// Puts come first, so that neither a reader nor a failure finds a column
+		// without its old value and its new one. If a flush drops one that still lies
+		// beyond the family's limit, the next round writes it again.
 		lacking := open.where(func(s *suspect) bool { return !r.SkipPuts && s.Cells.Missing+s.Cells.Different > 0 })
 		if err := r.write(ctx, lacking, r.puts); err != nil {
+			return err
+		}
+		extra := open.where(func(s *suspect) bool { return r.Delete && s.Cells.Extra > 0 })
+		if err := r.write(ctx, extra, r.deletes); err != nil {
 			return err
 		}
 		if err := r.reread(ctx, open); err != nil {
@@ -63,13 +67,13 @@ func (r *review) write(ctx context.Context, rows suspects, mend func(context.Con
 
 // puts emits the source's cells that the target lacks or has wrong.
 func (r *review) puts(ctx context.Context, rows suspects, emit cell.Emit) error {
-	mender := Mender{Puts: true, Timestamp: r.Timestamp, Emit: emit}
+	mender := newMender(emit)
 	how := r.comparison()
-	how.OnCell = func(kind Kind, source, target cell.Cell) error {
+	how.OnCell = func(kind Kind, source, _ cell.Cell) error {
 		if kind == Extra || rows.find(source.Row()) == nil {
 			return nil
 		}
-		return mender.Cell(kind, source, target)
+		return mender.put(source, r.Timestamp)
 	}
 	if err := r.compare(ctx, how, r.again.source, rows); err != nil {
 		return err
@@ -81,12 +85,12 @@ func (r *review) puts(ctx context.Context, rows suspects, emit cell.Emit) error 
 // marker outlives its mistake, so the source is read without filter and limit,
 // which could hide a version that it does have.
 func (r *review) deletes(ctx context.Context, rows suspects, emit cell.Emit) error {
-	mender := Mender{Deletes: true, Emit: emit}
+	mender, reach := newMender(emit), r.reach()
 	var candidates cell.Block
 	var candidateRows suspects
 	flush := func() error {
 		defer func() { candidates, candidateRows = candidates[:0], candidateRows[:0] }()
-		return r.confirm(ctx, candidates, candidateRows, &mender)
+		return r.confirm(ctx, candidates, candidateRows, mender)
 	}
 	how := Comparison{IgnoreTimestamps: r.IgnoreTimestamps, OnCell: func(kind Kind, _, target cell.Cell) error {
 		if kind != Extra {
@@ -95,6 +99,10 @@ func (r *review) deletes(ctx context.Context, rows suspects, emit cell.Emit) err
 		row := rows.find(target.Row())
 		if row == nil {
 			return nil
+		}
+		if target.Timestamp() >= reach && !r.Allow.Has(loss.Gap) {
+			return r.Allow.Check(loss.Gap, fmt.Sprintf("--delete would remove %s, but the source reaches only to %s: spare such cells with --endtime %d",
+				target.Key(), moment.Format(reach), reach))
 		}
 		if len(candidateRows) == 0 || candidateRows[len(candidateRows)-1] != row {
 			candidateRows = append(candidateRows, row)
@@ -117,12 +125,17 @@ func (r *review) deletes(ctx context.Context, rows suspects, emit cell.Emit) err
 
 // confirm deletes the candidates that the source lacks even now. The sides are
 // read at once, so a new write can show on a replica before it does on the source.
-func (r *review) confirm(ctx context.Context, candidates cell.Block, rows suspects, mender *Mender) error {
+func (r *review) confirm(ctx context.Context, candidates cell.Block, rows suspects, mender *mender) error {
 	source := func(context.Context, cell.Emit) error { return nil }
 	if r.from.live() {
 		source = r.whole.reader(mapreduce.Counters{}, rows.ranges()...)
 	}
-	how := Comparison{IgnoreTimestamps: r.IgnoreTimestamps, OnCell: mender.Cell}
+	how := Comparison{IgnoreTimestamps: r.IgnoreTimestamps, OnCell: func(kind Kind, _, candidate cell.Cell) error {
+		if kind != Extra {
+			return nil
+		}
+		return mender.delete(candidate)
+	}}
 	_, err := how.Compare(ctx, source, func(_ context.Context, emit cell.Emit) error {
 		return emit(cell.Batch{Cells: candidates})
 	})

@@ -148,20 +148,25 @@ func (r *review) reread(ctx context.Context, rows suspects) error {
 		row.Cells, row.changed = Tally{}, true // as for a row that both sides have lost
 	}
 	var sum uint64
-	update := func(key []byte, cells Tally) error {
+	update := func(key []byte, cells Tally) {
 		if row := rows.find(key); row != nil {
 			row.Cells, row.changed, row.fingerprint = cells, sum != row.fingerprint, sum
 		}
 		sum = 0
-		return nil
 	}
 	how := r.comparison()
 	how.OnCell = func(_ Kind, source, target cell.Cell) error {
 		sum += fingerprint(source, target)
 		return nil
 	}
-	how.OnRow = func(row Row) error { return update(row.Key, row.Cells) }
-	how.OnEqualRow = func(key []byte, cells int64) error { return update(key, Tally{Equal: cells}) }
+	how.OnRow = func(row Row) error {
+		update(row.Key, row.Cells)
+		return nil
+	}
+	how.OnEqualRow = func(key []byte, cells int64) error {
+		update(key, Tally{Equal: cells})
+		return nil
+	}
 	return r.compare(ctx, how, r.again.source, rows)
 }
 

@@ -4,12 +4,15 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/journal"
+	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/schema"
 	"github.com/hbmr/hbmr/source"
 )
 
@@ -32,7 +35,8 @@ func changing(states ...[]cell.Cell) *ranged {
 // fakeJob has live sides, which the caller gives their cells.
 func fakeJob(t *testing.T) *job {
 	j := &job{Options: Options{Recheck: Recheck{Tries: 3}}, folder: journal.Scratch{Dir: t.TempDir()}}
-	j.from.Table = source.Table{Client: &hbase.Client{}}
+	j.Source.Table = source.Table{Client: &hbase.Client{}}
+	j.from.Side = j.Source
 	return j
 }
 
@@ -107,5 +111,44 @@ func TestAWriteThatReachesTheTargetFirstIsNotDeleted(t *testing.T) {
 	})
 	if want := []string{"r/f:stale/1/Delete"}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v; want %q", got, err, want)
+	}
+}
+
+func TestACellThatExpiresBetweenTwoReadingsIsNoDifference(t *testing.T) {
+	for minVersions, differing := range map[string]int{"0": 1, "1": 2} {
+		j := &job{}
+		j.first = pair{changing([]cell.Cell{put("expired", "q", 1, "v")}), changing([]cell.Cell{put("kept for ever", "q", 1, "v")})}
+		settings := schema.Settings{{Key: "TTL", Value: "60"}, {Key: "MIN_VERSIONS", Value: minVersions}}
+		j.first.source.plan.Traits.Schema = &schema.Table{Families: []schema.Family{{Name: "f", Attributes: settings}}}
+		rows := judged(t, j, &mapreduce.Task{Counters: mapreduce.Counters{}}, j.first.source.reader(mapreduce.Counters{}, cell.Range{}))
+		if len(rows) != differing {
+			t.Errorf("with MIN_VERSIONS %s, got %+v", minVersions, rows)
+		}
+	}
+}
+
+func TestLabelsAreComparedByNumberOnlyWithinACluster(t *testing.T) {
+	fields := put("r", "q", 1, "v").Fields()
+	fields.Tags = fields.Tags.Append(cell.TagVisibility, []byte{2})
+	labelled, known := []cell.Cell{cell.Block(nil).Append(&fields).First()}, mapreduce.Traits{ClusterID: "a", Labels: cell.Labels{2: "secret"}}
+	for i, test := range []struct {
+		other   mapreduce.Traits
+		options Options
+		stops   bool
+	}{
+		{other: mapreduce.Traits{ClusterID: "a"}},
+		{other: mapreduce.Traits{ClusterID: "b", Labels: known.Labels}},
+		{other: mapreduce.Traits{ClusterID: "b"}, stops: true},
+		{other: mapreduce.Traits{Labels: cell.Labels{2: ""}}, stops: true},
+		{other: mapreduce.Traits{ClusterID: "b"}, options: Options{IgnoreTags: true}},
+		{other: mapreduce.Traits{ClusterID: "b"}, options: Options{Allow: loss.Allowed{loss.Labels}}},
+	} {
+		j := &job{Options: test.options, first: pair{changing(labelled), changing(labelled)}}
+		j.first.source.plan.Traits, j.first.target.plan.Traits = known, test.other
+		j.nameLabels()
+		counts, err := j.comparison().Compare(t.Context(), j.first.source.reader(nil, cell.Range{}), j.first.target.reader(nil, cell.Range{}))
+		if stopped := err != nil && strings.Contains(err.Error(), "--allow labels"); stopped != test.stops || !stopped && counts.Rows.Equal != 1 {
+			t.Errorf("case %d: got %+v, %v", i, counts, err)
+		}
 	}
 }

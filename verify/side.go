@@ -8,6 +8,7 @@ import (
 	"sort"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/source"
 )
@@ -28,17 +29,22 @@ type input struct {
 	restored *source.Restored // an export's, except in a dry run
 }
 
-// checkComplete refuses servers that may hide selected cells from this user.
-func (i *input) checkComplete(ctx context.Context, options *Options) error {
-	if !i.live() {
-		return nil
+// checkComplete refuses servers that may hide selected cells from this user, and
+// reports whether they may.
+func (i *input) checkComplete(ctx context.Context, options *Options) (partial bool, err error) {
+	table, direct := i.Table.Live(), i.Table.Home != nil
+	table.Selection = options.Selection
+	switch {
+	case !i.live():
+		return false, nil
+	case !direct || options.Repair:
+		return table.CheckComplete(ctx, options.Allow, options.Settings.Logger())
 	}
-	table := i.Table
-	if table.Selection = options.Selection; options.Repair { // which reads the servers in any case
-		table = table.Live()
+	// The files hide nothing, but a row could seem equal when such servers are asked again.
+	if partial, err = table.CheckComplete(ctx, loss.Allowed{loss.Hidden}, options.Settings.Logger()); partial {
+		i.Table.Client = nil
 	}
-	_, err := table.CheckComplete(ctx, options.Allow, options.Settings.Logger())
-	return err
+	return false, err
 }
 
 func (i *input) open(ctx context.Context, selection source.Selection, settings mapreduce.Settings) (err error) {

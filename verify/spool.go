@@ -88,6 +88,13 @@ func (w *spoolWriter) abort() {
 	}
 }
 
+// remove frees the spool's file early.
+func (s spool) remove(ctx context.Context) {
+	if s.File != "" {
+		journal.RemoveScratch(ctx, s.File)
+	}
+}
+
 // read is the spool's [Reader].
 func (s spool) read(ctx context.Context, emit cell.Emit) error {
 	var stored io.Reader = bytes.NewReader(s.Data)

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/store"
 	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
@@ -82,8 +83,24 @@ func (o *Options) Check() error {
 		return errors.New("a delete adds a marker, which --all.cells would find as one more difference; give one of the two")
 	case o.Delete && o.Source.Export != nil && !o.Source.Export.Whole(o.Selection):
 		return o.Allow.Check(loss.Gap, fmt.Sprintf("no manifest shows that %s holds all of the chosen cells, and --delete would remove those that it left out", o.Source.Export))
+	case o.Delete && o.reach() == 0:
+		return o.Allow.Check(loss.Gap, "the source's files do not say up to when they are complete, and --delete would remove later writes: give that time as --endtime")
 	}
 	return o.Selection.CheckMarkersKept(o.Allow)
+}
+
+// reach returns the time from which the source may lack a cell just because it is
+// of the past. It is 0 if nothing tells.
+func (o *Options) reach() int64 {
+	switch taken := o.Source.Table.AsOf(); {
+	case o.Source.live():
+		return math.MaxInt64
+	case o.Source.Export != nil:
+		return cmp.Or(o.Source.Export.Reach(o.Selection), o.Selection.Time.End)
+	case !taken.IsZero():
+		return taken.UnixMilli()
+	}
+	return o.Selection.Time.End
 }
 
 // Run compares the two sides over all of the selected rows. Differences are no
@@ -92,7 +109,10 @@ func Run(ctx context.Context, options Options) (_ mapreduce.Report, err error) {
 	if err := options.Check(); err != nil {
 		return mapreduce.Report{}, err
 	}
-	j := newJob(options)
+	j, err := newJob(ctx, options)
+	if err != nil {
+		return mapreduce.Report{}, err
+	}
 	defer func() { err = errors.Join(err, j.from.close(), j.to.close(), j.folder.Close()) }()
 
 	sorting := options.Settings
@@ -100,9 +120,6 @@ func Run(ctx context.Context, options Options) (_ mapreduce.Report, err error) {
 		sorting.Memory = max(cmp.Or(sorting.Memory, mapreduce.DefaultMemory)/2, leastSortMemory)
 	}
 	for _, side := range []*input{&j.from, &j.to} {
-		if err := side.checkComplete(ctx, &options); err != nil {
-			return mapreduce.Report{}, err
-		}
 		if err := side.open(ctx, options.Selection, sorting); err != nil {
 			return mapreduce.Report{}, err
 		}
@@ -128,16 +145,31 @@ type job struct {
 	repairs mapreduce.Sink
 }
 
-func newJob(options Options) *job {
+// newJob refuses sides that may hide cells from this user.
+func newJob(ctx context.Context, options Options) (*job, error) {
 	j := &job{Options: options, from: input{Side: options.Source}, to: input{Side: options.Target}}
 	j.folder.Dir = options.Settings.WorkDir
-	return j
+	partial, err := j.from.checkComplete(ctx, &options)
+	if err == nil && partial && options.Delete {
+		err = options.Allow.Check(loss.Gap, fmt.Sprintf("%s may hide cells from this user, and the repair would delete those on the target", j.from.Table.Name))
+	}
+	if err == nil {
+		_, err = j.to.checkComplete(ctx, &options)
+	}
+	return j, err
 }
 
 type pair struct{ source, target *ranged }
 
+// comparison excuses a cell that has expired since its side was read.
 func (j *job) comparison() Comparison {
-	return Comparison{IgnoreTimestamps: j.IgnoreTimestamps, IgnoreTags: j.IgnoreTags}
+	return Comparison{IgnoreTimestamps: j.IgnoreTimestamps, IgnoreTags: j.IgnoreTags, excused: func(kind Kind, c cell.Cell) bool {
+		holder := j.first.source
+		if kind == Extra {
+			holder = j.first.target
+		}
+		return kind != Different && store.Expired(holder.plan.Traits.Schema, c, time.Now().UnixMilli())
+	}}
 }
 
 func (j *job) rechecks() bool { return j.Recheck.Tries > 0 && (j.from.live() || j.to.live()) }
@@ -174,14 +206,11 @@ func (j *job) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.
 	}
 
 	from, to := j.first.source, j.first.target
-	if numberedApart(from.plan.Traits, to.plan.Traits) {
-		for _, side := range []*ranged{from, to, j.again.source, j.again.target, j.whole} {
-			side.nameLabels()
-		}
-	}
+	j.nameLabels()
 	result := from.plan
+	result.Fingerprint = from.plan.Digest() + to.plan.Digest()
 	if cmp.Or(cmp.Compare(to.size(), from.size()), cmp.Compare(len(to.plan.Splits), len(from.plan.Splits))) > 0 {
-		result.Splits, result.Keys = to.plan.Splits, to.plan.Keys
+		result.Splits = to.plan.Splits
 	}
 	result.Workers = max(from.plan.Workers, to.plan.Workers)
 	return result, nil
@@ -206,6 +235,10 @@ func (j *job) Check(ctx context.Context, traits mapreduce.Traits) (mapreduce.Nee
 }
 
 func (j *job) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {
+	return j.judge(ctx, task), nil
+}
+
+func (j *job) judge(ctx context.Context, task *mapreduce.Task) *judge {
 	rows, how := task.Split.Keys, j.comparison()
 	how.OnEqualRow = j.OnEqualRow
 	writer := newJudge(ctx, task, how, &j.folder, func(counters mapreduce.Counters) Reader {
@@ -220,7 +253,7 @@ func (j *job) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer,
 			return (&review{job: j, task: task, counts: counts}).run(ctx, findings)
 		}
 	}
-	return writer, nil
+	return writer
 }
 
 func (j *job) Commit(ctx context.Context, receipts []mapreduce.Receipt) error {

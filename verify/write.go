@@ -8,13 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/internal/store"
 	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/schema"
 	"github.com/hbmr/hbmr/sink"
 	"github.com/hbmr/hbmr/source"
 )
@@ -31,6 +34,9 @@ func Write(ctx context.Context, cells mapreduce.Source, renames source.Renames, 
 		return mapreduce.Report{}, errors.New("HFiles that are not loaded cannot be read back; leave out --verify, or use --bulkload")
 	}
 	r := &recorder{Sink: to.Sink(settings)}
+	if r.security, err = to.Client.Security(ctx); err != nil {
+		return mapreduce.Report{}, err
+	}
 	r.folder.Dir = settings.WorkDir
 	defer func() { err = errors.Join(err, r.folder.Close()) }()
 	report, err := mapreduce.Run(ctx, source.RenameFamilies(reordered{cells, renames}, renames, to.Allow), r, settings)
@@ -71,6 +77,8 @@ type recorder struct {
 	mapreduce.Sink
 	folder journal.Scratch
 	traits mapreduce.Traits
+	// security is the target's.
+	security hbase.Security
 	// ledgers are those with any cell, in key order. Commit sets them.
 	ledgers []ledger
 }
@@ -99,8 +107,11 @@ func (r *recorder) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Wr
 		return nil, err
 	}
 	w := &recordingWriter{Writer: writer, digests: spoolWriter{ctx: ctx, folder: &r.folder}, ledger: ledger{Since: cell.Latest}}
-	if r.traits.Markers { // then the input has cells that its own table did not show
-		w.view = store.NewView(r.traits.Schema, store.Query{Labels: true})
+	w.restricted = r.security.Restricted()
+	// Only their neighbours tell which of such cells the input's own table shows.
+	keepsExpired := func(f schema.Family) bool { return f.MinVersions() > 0 }
+	if table := r.traits.Schema; r.traits.Markers || table != nil && slices.ContainsFunc(table.Families, keepsExpired) {
+		w.view = store.NewView(table, store.Query{Labels: true, Now: time.Now().UnixMilli()})
 	}
 	return w, nil
 }
@@ -126,11 +137,16 @@ type recordingWriter struct {
 	digests spoolWriter
 	ledger  ledger
 	lastRow []byte
+	// restricted says that the target may hide labelled cells from this user.
+	restricted bool
 }
 
 func (w *recordingWriter) Write(batch cell.Batch) error {
 	var last cell.Cell
 	for c := range batch.Cells.Cells() {
+		if w.restricted && c.Tags().Has(cell.TagVisibility) {
+			return errUnseen(c)
+		}
 		if w.view != nil && !w.view.Admit(c) && c.Type() == cell.Put {
 			continue
 		}

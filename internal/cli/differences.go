@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"math"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -19,6 +21,9 @@ const maxRowsInJSON = 1000
 type differences struct {
 	app *app
 	out *bufio.Writer
+	// held takes the rows of a planned job. Each of its processes finds those of the
+	// finished stages again, and only the last may print more than splits.
+	held *os.File
 	// result is what --json shows.
 	result struct {
 		Rows      []differingRow `json:"rows"`
@@ -41,7 +46,7 @@ func newDifferences(a *app) *differences {
 	return d
 }
 
-func (d *differences) add(found verify.Row) error {
+func (d *differences) add(found verify.Row) (err error) {
 	row := differingRow{found.Kind.String(), cell.Escape(found.Key), found.Cells.Missing, found.Cells.Extra, found.Cells.Different, found.Outcome.String()}
 	if d.app.json {
 		if d.result.Truncated = len(d.result.Rows) == maxRowsInJSON; !d.result.Truncated {
@@ -52,14 +57,33 @@ func (d *differences) add(found verify.Row) error {
 	if row.Outcome != "" {
 		row.Outcome = "\t" + row.Outcome
 	}
-	_, err := fmt.Fprintf(d.out, "%s\t%s\tmissing=%d extra=%d different=%d%s\n", row.Kind, row.Row, row.Missing, row.Extra, row.Different, row.Outcome)
+	if d.app.shared != nil && d.held == nil {
+		if d.held, err = os.CreateTemp("", "hbmr-rows-"); err != nil {
+			return err
+		}
+		d.out.Reset(d.held)
+		_ = os.Remove(d.held.Name()) // it lasts while it is open
+	}
+	_, err = fmt.Fprintf(d.out, "%s\t%s\tmissing=%d extra=%d different=%d%s\n", row.Kind, row.Row, row.Missing, row.Extra, row.Different, row.Outcome)
+	return err
+}
+
+func (d *differences) flush(failure error) error {
+	err := d.out.Flush()
+	if d.held == nil {
+		return err
+	}
+	defer d.held.Close()
+	if err == nil && failure == nil && !d.app.isWorker() {
+		_, err = io.Copy(d.app.Out, io.NewSectionReader(d.held, 0, math.MaxInt64))
+	}
 	return err
 }
 
 // conclude turns a job's failure, or else what it found, into the command's error.
 func (d *differences) conclude(failure error) error {
 	a := d.app
-	if err := d.out.Flush(); err != nil && failure == nil {
+	if err := d.flush(failure); err != nil && failure == nil {
 		return fmt.Errorf("print the result: %w", err)
 	}
 	if failure != nil || a.summary.DryRun {

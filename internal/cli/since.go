@@ -90,10 +90,20 @@ func (f *sinceFlags) begin(a *app, from source.Table, target string) error {
 		f.next = max(f.next, f.last.Next)
 		a.log.Info("taking what changed from " + moment.Format(from.Time.Start) + " on")
 	}
-	if a.shared != nil && a.shared.command == "worker" {
+	if a.isWorker() {
 		return nil
 	}
-	return since.CheckWritable(f.path)
+	return cmp.Or(f.checkKept(), since.CheckWritable(f.path))
+}
+
+// checkKept refuses to go on with an increment whose file has since been removed
+// or set back, which asks for more than the increment takes.
+func (f *sinceFlags) checkKept() error {
+	now, err := since.Read(f.path)
+	if err == nil && f.last != nil && (now == nil || now.Next < f.last.Next || now.Differs(f.series) != "") {
+		return fmt.Errorf("%s has been removed or replaced since this job began; put it back, or %s", f.path, journal.Afresh)
+	}
+	return err
 }
 
 // beginCopy is begin for a copy, whose target must have had the earlier runs.
@@ -117,8 +127,10 @@ func (f *sinceFlags) beginCopy(ctx context.Context, a *app, options copytable.Op
 
 // advance records the run if it has succeeded, as its last step.
 func (f *sinceFlags) advance(a *app, failure error) error {
-	if failure != nil || a.shared != nil && a.shared.command == "worker" || f.path == "" || a.summary.DryRun {
+	if failure != nil || a.isWorker() || f.path == "" || a.summary.DryRun {
 		return failure
 	}
 	return since.Write(f.path, f.series, f.next)
 }
+
+func (a *app) isWorker() bool { return a.shared != nil && a.shared.command == "worker" }

@@ -60,8 +60,15 @@ func familyOf(table *schema.Table, name string) schema.Family {
 	return schema.Family{Name: name, Attributes: schema.Settings{{Key: "VERSIONS", Value: strconv.Itoa(math.MaxInt32)}}}
 }
 
-// Expired reports whether c is past its own time to live at now, or its family's.
-func (v *View) Expired(c cell.Cell, now int64) bool {
-	ttl := familyOf(v.table, string(c.Family())).TTL()
-	return ttl != schema.Forever && c.Timestamp() < now-ttl.Milliseconds() || (&rules{now: now}).expired(c.Tags(), c.Timestamp())
+// Expired reports whether a time to live hides c at now, whatever else its column
+// holds. Under MIN_VERSIONS, only the cell's own does. Table may be nil.
+func Expired(table *schema.Table, c cell.Cell, now int64) bool {
+	if (&rules{now: now}).expired(c.Tags(), c.Timestamp()) {
+		return true
+	} else if table == nil {
+		return false
+	}
+	family, found := table.Family(string(c.Family()))
+	ttl := family.TTL()
+	return found && ttl != schema.Forever && c.Timestamp() < now-ttl.Milliseconds() && family.MinVersions() == 0
 }
