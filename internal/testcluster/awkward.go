@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -122,7 +123,12 @@ func (g *awkward) add(round int, c Cell) { g.rounds[round] = append(g.rounds[rou
 func (g *awkward) randomCells(row []byte, family string) {
 	qualifiers := [][]byte{nil, []byte("q"), []byte("q:1"), {0x00}, {0xFF, 0xFE}, g.bytes(1 + g.IntN(20))}
 	markers := []CellType{Delete, DeleteColumn, DeleteFamilyVersion, DeleteFamily}
-	for _, i := range g.Perm(len(qualifiers))[:1+g.IntN(4)] {
+	chosen := g.Perm(len(qualifiers))[:1+g.IntN(4)]
+	// Whether a server heeds a family's marker beside an empty qualifier depends on the files' layout.
+	if slices.Contains(chosen, 0) {
+		markers = []CellType{Delete, DeleteColumn, DeleteColumn, DeleteColumn}
+	}
+	for _, i := range chosen {
 		for _, age := range g.Perm(20)[:1+g.IntN(5)] {
 			round := g.IntN(len(g.rounds))
 			put := Cell{Row: row, Family: family, Qualifier: qualifiers[i], Timestamp: awkwardEpoch + int64(age), Type: Put}
