@@ -161,7 +161,8 @@ func regionsMerge() fault { return onRegions("Regions merge", splitAt(mergeRow),
 
 // fullMemstore has each flush wait, as it does for a store of too many files.
 func fullMemstore() fault {
-	return fault{name: "A full memstore", touches: puts, evidence: "RegionTooBusyException", attributes: map[string]string{
+	spares := func(j job) bool { return j.creates }
+	return fault{name: "A full memstore", touches: puts, spares: spares, evidence: "RegionTooBusyException", attributes: map[string]string{
 		"hbase.table.sanity.checks": "false", "MEMSTORE_FLUSHSIZE": "262144", "hbase.hregion.memstore.block.multiplier": "1",
 		"hbase.hstore.blockingStoreFiles": "0", "hbase.hstore.compaction.min": "100", "hbase.hstore.compaction.max": "100",
 	}}

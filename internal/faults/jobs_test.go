@@ -39,8 +39,11 @@ type job struct {
 	// inBytes says that --rate takes a size.
 	inBytes bool
 	// repairs says that a repeat finds less to do, and so has other counters.
-	repairs       bool
+	repairs bool
+	// countsFiles says that its counters follow the source's files, which flushes and splits change.
+	countsFiles   bool
 	spills        bool
+	creates       bool // its target
 	stdin, stdout bool // carry cells
 	inSelection   bool
 	// prepare follows the creation of TARGET. check follows the job's end, and comes
@@ -58,7 +61,7 @@ func allJobs() []job {
 		{name: "rowcounter direct", line: "rowcounter source --direct", traits: snaps | hdfs, check: countsTheRows},
 		{name: "cellcounter", line: "cellcounter source HDFS" + small, traits: scans | hdfs, check: reportsAsUnbroken},
 		{name: "copytable", line: "copytable source --new.name TARGET", traits: scans | puts, inSelection: true},
-		{name: "copytable to a new table", line: "copytable source --new.name TARGET --verify", traits: scans | puts, prepare: dropTarget},
+		{name: "copytable to a new table", line: "copytable source --new.name TARGET --verify", traits: scans | puts, creates: true},
 		{name: "copytable bulkload", line: "copytable source --new.name TARGET --bulkload", traits: scans | loads | hdfs},
 		{name: "copytable direct bulkload", line: "copytable source --new.name TARGET --direct --bulkload", traits: snaps | loads | hdfs, inSelection: true},
 		{name: "export to disk", line: "export source file://LOCAL/out --format jsonl", traits: scans, check: readsBack("import TARGET file://LOCAL/out")},
@@ -75,7 +78,7 @@ func allJobs() []job {
 		{name: "walplayer bulkload", line: "walplayer /in/logs source TARGET --bulkload" + small, traits: loads | hdfs, spills: true},
 		{name: "completebulkload", line: "completebulkload HDFS TARGET", traits: loads | hdfs, inBytes: true, prepare: copyHFiles},
 		{name: "exportsnapshot to HDFS", line: "exportsnapshot --table source --target copy --copy-to HDFS", traits: snaps | hdfs, inBytes: true,
-			check: readsBack("copytable copy --snapshot --rootdir HDFS --new.name TARGET")},
+			countsFiles: true, check: holdsTheSnapshot},
 		{name: "exportsnapshot to S3", line: "exportsnapshot --snapshot kept --copy-from /in/root --copy-to S3", traits: hdfs | s3, inBytes: true,
 			check: readsBack("copytable kept --snapshot --rootdir S3 --new.name TARGET")},
 		{name: "verify and repair", line: "verify source TARGET --repair --delete", traits: scans | puts, repairs: true, prepare: makeStale, inSelection: true},
@@ -89,8 +92,6 @@ func allJobs() []job {
 func (j job) hasTarget() bool {
 	return strings.Contains(j.line, "TARGET") || strings.HasPrefix(j.line, "export") || strings.HasPrefix(j.line, "hashtable")
 }
-
-func dropTarget(_ context.Context, r *run) error { return r.java.Drop(r.target) }
 
 func makeStale(_ context.Context, r *run) error { return r.makeStale(r.target) }
 
@@ -110,6 +111,17 @@ func readsBack(line string) func(context.Context, *run) error {
 		_, err := r.plainly(ctx, strings.Fields(r.expand(line))...)
 		return err
 	}
+}
+
+func holdsTheSnapshot(ctx context.Context, r *run) error {
+	files, err := r.path(r.expand("HDFS/archive/data/default/source/*/*/*")).Glob(ctx)
+	if err != nil {
+		return err
+	}
+	if counted := r.last().summary().steadyCounters()["FILES_COPIED"]; r.complete() && counted != int64(len(files)) {
+		return fmt.Errorf("it counts %d files, and the copy has %d", counted, len(files))
+	}
+	return readsBack("copytable copy --snapshot --rootdir HDFS --new.name TARGET")(ctx, r)
 }
 
 func readsStdoutBack(ctx context.Context, r *run) error {
@@ -172,7 +184,7 @@ func hashesServe(ctx context.Context, r *run) error {
 // checkResult compares a complete run with the Java client's digest and with an unbroken run's counters.
 func (r *run) checkResult(ctx context.Context) error {
 	got, want := r.last().summary().steadyCounters(), r.model().last().summary().steadyCounters()
-	mayDiffer := r.repairs && (len(r.processes) > 1 || r.logged("repeating"))
+	mayDiffer := r.countsFiles || r.repairs && (len(r.processes) > 1 || r.logged("repeating"))
 	if !maps.Equal(got, want) && !mayDiffer || len(want) == 0 {
 		return fmt.Errorf("the counters are\n%v, want\n%v", got, want)
 	}

@@ -56,7 +56,7 @@ func (r *run) setUp(ctx context.Context, attributes map[string]string) error {
 	if err := os.MkdirAll(r.workDir(), 0o700); err != nil {
 		return err
 	}
-	if r.hasTarget() {
+	if r.hasTarget() && !r.creates {
 		if err := r.java.CreateTable(schemaOf(r.target, attributes, mergeRow, 3500)); err != nil {
 			return err
 		}
