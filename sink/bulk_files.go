@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/hfile"
-	"github.com/hbmr/hbmr/internal/auth"
 	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/storage"
@@ -215,17 +213,11 @@ func (s *staging) mayMove(file storage.Path) bool {
 	return true
 }
 
-// announce says where a killed run leaves the user's files. Under Kerberos it
-// keeps the secret end of that name, since others may read the log.
+// announce says where a killed run leaves the user's files.
 func (l *loader) announce(ctx context.Context) {
 	if journal.Saving(ctx) {
 		l.log.Info("files pass through a staging folder; if this run is killed, the same command on this machine takes them from there")
 		return
 	}
-	folder := l.staging.folder.String()
-	if secured, _ := auth.HBaseEnabled(l.Client.Config()); secured { // the client has checked the value
-		l.log.Info(fmt.Sprintf("files pass through %s*; if this run is killed, have HBase's own user find that folder, and load it too", folder[:strings.LastIndex(folder, "_")+1]))
-		return
-	}
-	l.log.Info(fmt.Sprintf("files pass through %s; if this run is killed, load that folder too", folder))
+	l.log.Info(fmt.Sprintf("files pass through %s; if this run is killed, load that folder too", l.staging.folder))
 }

@@ -88,6 +88,9 @@ func (e exportEncoding) check(input mapreduce.Traits, allowed loss.Allowed) erro
 			return fmt.Errorf("--columns lists %s, but the families being read are %q", c.Name(), input.Families)
 		}
 	}
+	if input.Undescribed && !allowed.Has(loss.Encryption) {
+		return allowed.Check(loss.Encryption, "an export is not encrypted, and without a CREATE or ADMIN grant nothing shows whether the table is")
+	}
 	if table := e.exported(input.Schema); table != nil {
 		if i := slices.IndexFunc(table.Families, schema.Family.Encrypted); i >= 0 && !allowed.Has(loss.Encryption) {
 			return allowed.Check(loss.Encryption, fmt.Sprintf("family %q of %s is encrypted, and an export is not", table.Families[i].Name, table.Name))

@@ -85,6 +85,9 @@ func (t *target) lacks(family string) error {
 
 // checkLosses stops at the first way in which the table holds less than the source's.
 func (t *target) checkLosses() error {
+	if t.input.Undescribed {
+		return t.checkUnseen()
+	}
 	if t.input.Schema == nil {
 		return nil
 	}

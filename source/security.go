@@ -33,15 +33,8 @@ func (t Table) CheckComplete(ctx context.Context, allowed loss.Allowed, log *slo
 	if err != nil {
 		return false, err
 	}
-	if reason != "" && !allowed.Has(loss.Hidden) {
-		return true, allowed.Check(loss.Hidden, reason)
-	}
-	if table == nil {
-		log.Warn(fmt.Sprintf("without a CREATE or ADMIN grant on %s its schema is unknown, so no target can be made from it or checked against it, "+
-			"and nothing shows whether it is encrypted", t.Name))
-	}
 	if reason != "" {
-		return true, nil
+		return true, allowed.Check(loss.Hidden, reason)
 	}
 	if security.Restricted() && t.Authorizations != nil {
 		log.Warn("the servers ignore any of the authorizations that this user was not given")

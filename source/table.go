@@ -96,7 +96,7 @@ func (t *tableScan) Plan(ctx context.Context, settings mapreduce.Settings) (mapr
 	plan := mapreduce.Plan{
 		Keys: t.rows(), Workers: regions.Workers(),
 		Traits: mapreduce.Traits{
-			Order: mapreduce.Sorted, Markers: t.Raw, Schema: table, Labels: security.Labels,
+			Order: mapreduce.Sorted, Markers: t.Raw, Schema: table, Undescribed: table == nil, Labels: security.Labels,
 			SplitPoints: regions.Borders(), ClusterID: t.Client.ID(),
 		},
 	}

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,8 @@ const maxClientAge = time.Hour
 type hdfsClient struct {
 	*hdfs.Client
 	defaults hdfs.ServerDefaults
+	blocks   blockProtection
+	fellBack atomic.Bool // to simple authentication
 
 	alive    context.Context // its connections close when this ends
 	cut      context.CancelFunc
@@ -129,12 +132,13 @@ func (c *hdfsClient) dialNameNode(address string, security *hdfsSecurity) (net.C
 	if err != nil || security == nil {
 		return conn, err
 	}
-	secured, err := security.authenticate(c.alive, conn)
+	secured, err := security.authenticate(c.alive, conn, address)
 	if err == nil {
 		return secured, nil
 	}
 	conn.Close()
 	if errors.Is(err, errNoSecurity) && security.allowSimple {
+		c.fellBack.Store(true)
 		return c.dial(address, true)
 	}
 	if _, refused := errors.AsType[auth.Refusal](err); refused {
@@ -146,8 +150,11 @@ func (c *hdfsClient) dialNameNode(address string, security *hdfsSecurity) (net.C
 }
 
 func (c *hdfsClient) dialDataNode(address string, security *hdfsSecurity) (net.Conn, error) {
+	if err := c.blocks.check(address); err != nil {
+		return nil, err
+	}
 	conn, err := c.dial(address, false)
-	if err != nil || security == nil || len(security.transfer.Levels) > 0 || c.defaults.EncryptDataTransfer {
+	if err != nil || security == nil || c.fellBack.Load() || c.blocks.least != 0 {
 		return conn, err
 	}
 	return &unprotectedConn{Conn: conn}, nil
@@ -209,6 +216,8 @@ type hdfsPool struct {
 	idle   []*hdfsClient
 	active int // the NameNode that answered last
 	closed bool
+	// blocks is what the last NameNode called for; nil until one has answered.
+	blocks atomic.Pointer[blockProtection]
 }
 
 // with runs call on a borrowed client, and on others after a network error.
@@ -313,20 +322,23 @@ func (p *hdfsPool) connect(ctx context.Context, first int) (*hdfsClient, error) 
 }
 
 func (p *hdfsPool) tryConnect(ctx context.Context, addresses []string) (*hdfsClient, error) {
-	c := &hdfsClient{born: time.Now()}
+	security := p.settings.security
+	c := &hdfsClient{born: time.Now(), blocks: *cmp.Or(p.blocks.Load(), new(security.protectBlocks(false, false)))}
 	c.alive, c.cut = context.WithCancel(context.Background())
 	c.patience.Store(int64(contactTimeout) / int64(len(addresses)))
 	err := c.do(ctx, func() (err error) {
-		security := p.settings.security
 		options := hdfs.ClientOptions{
 			Addresses: addresses, User: p.settings.user, UseDatanodeHostname: p.settings.dataNodeHostname,
 			NamenodeDialFunc: func(_ context.Context, _, address string) (net.Conn, error) { return c.dialNameNode(address, security) },
 			DatanodeDialFunc: func(_ context.Context, _, address string) (net.Conn, error) { return c.dialDataNode(address, security) },
 		}
-		if security != nil {
-			if err := security.apply(&options); err != nil {
+		c.blocks.apply(&options)
+		if security != nil { // the library learns only our name: see hdfsSecurity.authenticate
+			login, err := security.login()
+			if err != nil {
 				return err
 			}
+			options.User = login.String()
 		}
 		if c.Client, err = hdfs.NewClient(options); err == nil {
 			c.defaults, err = c.ServerDefaults()
@@ -337,6 +349,12 @@ func (p *hdfsPool) tryConnect(ctx context.Context, addresses []string) (*hdfsCli
 		}
 		return err
 	})
+	// The library's options are fixed before the NameNode has had its say.
+	if due := security.protectBlocks(c.defaults.EncryptDataTransfer, c.fellBack.Load()); err == nil && due != c.blocks {
+		c.close()
+		p.blocks.Store(&due)
+		return p.tryConnect(ctx, addresses)
+	}
 	c.patience.Store(int64(stallTimeout))
 	c.trouble.Store(nil)
 	c.refusal.Store(nil)

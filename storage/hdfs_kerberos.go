@@ -1,17 +1,14 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
-
-	"github.com/colinmarc/hdfs/v2"
 
 	"github.com/hbmr/hbmr/conf"
 	"github.com/hbmr/hbmr/internal/auth"
@@ -19,6 +16,8 @@ import (
 
 const (
 	nameNodePrincipalKey = "dfs.namenode.kerberos.principal"
+	nameNodePatternKey   = nameNodePrincipalKey + ".pattern"
+	transferKey          = "dfs.data.transfer.protection"
 	hadoopAuthKey        = "hadoop.security.authentication"
 )
 
@@ -31,10 +30,10 @@ type hdfsSecurity struct {
 	logOut      context.CancelFunc
 	policy      auth.Policy
 	allowSimple bool
-	// As in Java, a NameNode names its own principal, which must match pattern.
-	pattern *regexp.Regexp
-	// The configured principal adds what the NameNode does not say: the realm.
-	service, realm string
+	// A NameNode names its own principal. That must match pattern, if one is set,
+	// or else be the configured one, which also adds the realm.
+	pattern   *regexp.Regexp
+	principal string
 
 	transfer  auth.Policy
 	encrypted bool // every DataNode demands privacy
@@ -48,53 +47,50 @@ func readHDFSSecurity(config *conf.Config) (*hdfsSecurity, error) {
 		return nil, err
 	}
 	policy, policyErr := auth.ReadPolicy(config, "hadoop.rpc.protection")
-	transfer, transferErr := auth.ReadPolicy(config, "dfs.data.transfer.protection")
-	glob := strings.NewReplacer(`\*`, ".*", `\?`, ".", `\{`, "(", `\}`, ")", ",", "|", `\[`, "[", `\]`, "]")
-	pattern, err := regexp.Compile("^(" + glob.Replace(regexp.QuoteMeta(config.Get(nameNodePrincipalKey+".pattern", "*"))) + ")$")
-	if err != nil {
-		return nil, fmt.Errorf("%s.pattern is not a glob pattern", nameNodePrincipalKey)
-	}
-	name, realm, _ := strings.Cut(config.Get(nameNodePrincipalKey, ""), "@")
-	service, _, _ := strings.Cut(name, "/")
+	transfer, transferErr := auth.ReadPolicy(config, transferKey)
+	pattern, patternErr := principalPattern(config.Get(nameNodePatternKey, ""))
 	ctx, logOut := context.WithCancel(context.Background())
 	return &hdfsSecurity{
 		logOut: logOut,
 		login:  sync.OnceValues(func() (*auth.Login, error) { return auth.NewLogin(ctx, config, slog.New(slog.DiscardHandler)) }),
 		policy: policy, allowSimple: config.Bool("ipc.client.fallback-to-simple-auth-allowed", false),
-		pattern: pattern, service: service, realm: realm,
+		pattern: pattern, principal: config.Get(nameNodePrincipalKey, ""),
 		transfer: transfer, encrypted: config.Bool("dfs.encrypt.data.transfer", false),
-	}, errors.Join(policyErr, transferErr)
+	}, errors.Join(policyErr, transferErr, patternErr)
 }
 
-// apply has the library name our principal and protect its blocks. It does not
-// learn of Kerberos: see [hdfsSecurity.authenticate].
-func (s *hdfsSecurity) apply(options *hdfs.ClientOptions) error {
-	login, err := s.login()
+// principalPattern returns nil for no pattern.
+func principalPattern(glob string) (*regexp.Regexp, error) {
+	if glob == "" {
+		return nil, nil
+	}
+	syntax := strings.NewReplacer(`\*`, ".*", `\?`, ".", `\{`, "(", `\}`, ")", ",", "|", `\[`, "[", `\]`, "]")
+	pattern, err := regexp.Compile("^(" + syntax.Replace(regexp.QuoteMeta(glob)) + ")$")
 	if err != nil {
-		return err
+		return nil, fmt.Errorf("%s is not a glob pattern", nameNodePatternKey)
 	}
-	options.User = login.String()
-	if s.encrypted {
-		options.DataTransferProtection = auth.Privacy.String()
-	} else if len(s.transfer.Levels) > 0 { // the library takes a DataNode's best offer from this level up
-		options.DataTransferProtection, options.SkipSaslForPrivilegedDatanodePorts = slices.Min(s.transfer.Levels).String(), true
-	}
-	return nil
+	return pattern, nil
 }
 
-func (s *hdfsSecurity) start(ctx context.Context, service, host string) (auth.Mechanism, error) {
+// start begins a handshake with the server on dialled, which calls itself service/host.
+func (s *hdfsSecurity) start(ctx context.Context, dialled, service, host string) (auth.Mechanism, error) {
 	login, err := s.login()
 	if err != nil {
 		return nil, err
 	}
-	principal := service + "/" + host
-	if service == s.service && s.realm != "" {
-		principal += "@" + s.realm
+	claimed := service + "/" + host
+	configured, realm, _ := strings.Cut(cmp.Or(s.principal, service+"/_HOST"), "@")
+	is := func(host string) bool { return claimed == auth.OnHost(configured, host) }
+	if s.pattern == nil && !is(dialled) && !is(auth.CanonicalHost(ctx, dialled)) {
+		return nil, auth.Refusef("it calls itself %q, not %s; if that is right, allow it with %s", claimed, auth.OnHost(configured, dialled), nameNodePatternKey)
 	}
-	if principal = login.Complete(principal); !s.pattern.MatchString(principal) {
-		return nil, auth.Refusef("it calls itself %q, which %s.pattern does not allow", principal, nameNodePrincipalKey)
+	if realm != "" && strings.HasPrefix(configured, service+"/") {
+		claimed += "@" + realm
 	}
-	return login.GSSAPI(ctx, principal, s.policy)
+	if claimed = login.Complete(claimed); s.pattern != nil && !s.pattern.MatchString(claimed) {
+		return nil, auth.Refusef("it calls itself %q, which %s does not allow", claimed, nameNodePatternKey)
+	}
+	return login.GSSAPI(ctx, claimed, s.policy)
 }
 
 func refusedConnection(address string, security *hdfsSecurity) error {
@@ -115,19 +111,4 @@ func homeOf(s store) (string, error) {
 		user = login.ShortName()
 	}
 	return "/user/" + user, nil
-}
-
-// unprotectedConn goes to a secured DataNode without SASL, which is right on a
-// privileged port. Elsewhere the DataNode hangs up without a word.
-type unprotectedConn struct {
-	net.Conn
-	answered bool
-}
-
-func (c *unprotectedConn) Read(b []byte) (int, error) {
-	n, err := c.Conn.Read(b)
-	if c.answered = c.answered || n > 0; err != nil && !c.answered {
-		err = fmt.Errorf("%w; if the cluster sets dfs.data.transfer.protection, set it here too", err)
-	}
-	return n, err
 }

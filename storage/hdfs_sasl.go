@@ -34,7 +34,7 @@ type saslConn struct {
 
 // authenticate logs in on a new connection. The library could, but it sends its
 // requests unprotected at every level, and accepts whichever level is offered.
-func (s *hdfsSecurity) authenticate(ctx context.Context, socket net.Conn) (net.Conn, error) {
+func (s *hdfsSecurity) authenticate(ctx context.Context, socket net.Conn, address string) (net.Conn, error) {
 	c := &saslConn{Conn: socket, preamble: len(saslPreamble)}
 	if _, err := socket.Write([]byte(saslPreamble)); err != nil {
 		return nil, err
@@ -47,7 +47,8 @@ func (s *hdfsSecurity) authenticate(ctx context.Context, socket net.Conn) (net.C
 	if i < 0 {
 		return nil, errNoSecurity
 	}
-	mechanism, err := s.start(ctx, reply.Methods[i].GetService(), reply.Methods[i].GetHost())
+	host, _, _ := net.SplitHostPort(address) // it has been dialled
+	mechanism, err := s.start(ctx, host, reply.Methods[i].GetService(), reply.Methods[i].GetHost())
 	if err != nil {
 		return nil, err
 	}

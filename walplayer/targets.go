@@ -83,8 +83,9 @@ func (o *Options) checkTargets(ctx context.Context, survey *source.WALSurvey) ([
 
 func (o *Options) checkOrdering(ctx context.Context, name schema.TableName, families []string) error {
 	table, err := o.To.Client.Describe(ctx, name)
-	if hbase.Denied(err) { // the sink has warned of that
-		return nil
+	if hbase.Denied(err) {
+		return o.To.Allow.Check(loss.Ordering, fmt.Sprintf(
+			"the logs have delete markers, and without a CREATE or ADMIN grant nothing shows whether %s has NEW_VERSION_BEHAVIOR, which a replay gets wrong", name))
 	} else if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hbmr/hbmr/conf"
 	"github.com/hbmr/hbmr/internal/testcluster"
 	"github.com/hbmr/hbmr/internal/visibility"
 	"github.com/hbmr/hbmr/mapreduce"
@@ -83,6 +84,8 @@ func TestCellSecurity(t *testing.T) {
 	t.Run("copies", l.copy)
 	t.Run("exports", l.exportAndImport)
 	t.Run("verify", l.verify)
+	t.Run("hashes", l.hash)
+	t.Run("walplayer", l.replay)
 	t.Run("refusals", l.refusals)
 	t.Run("authorizations", l.authorizations)
 	t.Run("importtsv", l.importText)
@@ -126,7 +129,7 @@ func (l *cellSecurityLab) setUp(t *testing.T) {
 	l.from.add("auths", "mover", "system")
 	l.from.add("grant", "alice", "R", "hbase:labels") // which shows her no label
 	l.from.add("grant", "mover", "R", "hbase:labels")
-	l.from.add("create", "history", "back")
+	l.from.add("create", "history", "back", "replayed", "replayed_bulk", "synced")
 	l.to.add("create", "native", "expressions", "moved", "unnamed", "text", "text_bulk", "text_user", "text_bad", "mended")
 	l.granting.add("create", "plain", "target")
 
@@ -178,7 +181,7 @@ func (l *cellSecurityLab) copy(t *testing.T) {
 	}
 
 	// On the target, this user may neither send such tags nor read the labels.
-	l.from.as(t, "mover", "copytable", "history", "--peer.conf", l.to.ConfDir, "--new.name", "moved").want(t, 0)
+	l.from.as(t, "mover", "copytable", "history", "--peer.conf", l.to.ConfDir, "--new.name", "moved", "--allow", "versions,ttl,encryption").want(t, 0)
 	l.wantCopy(t, "moved")
 
 	hbmr(t, l.from.Cluster, "copytable", "history", "--new.name", "beside").want(t, 0)
@@ -228,6 +231,33 @@ func (l *cellSecurityLab) verify(t *testing.T) {
 	hbmr(t, l.from.Cluster, "copytable", "history", "--peer.conf", l.to.ConfDir, "--new.name", "checked", "--verify", "--bulkload").wantRows(t, 0)
 }
 
+func (l *cellSecurityLab) hash(t *testing.T) {
+	hashes := filepath.Join(t.TempDir(), "hashes")
+	l.from.as(t, "alice", "hashtable", "history", hashes).want(t, 1, "--allow hidden")
+	l.from.as(t, "alice", "hashtable", "history", hashes, "--allow", "hidden").want(t, 0)
+	sync := []string{"synctable", hashes, "history", "synced", "--dry-run"}
+	l.from.as(t, "alice", sync...).want(t, 1, "--allow hidden")
+	l.from.as(t, "alice", "verifyrep", "--peerTableName=synced", l.from.Key, "history").want(t, 1, "--allow hidden")
+	l.from.as(t, "alice", "verifyrep", "--peerTableName=synced", l.from.Key, "history", "--allow", "hidden").want(t, 4, "BADROWS=6")
+
+	// Her hashes lack cells, which must not keep those from a user who sees all.
+	hbmr(t, l.from.Cluster, "synctable", hashes, "history", "synced").want(t, 0)
+	hbmr(t, l.from.Cluster, "verify", "history", "synced", "--versions", "1").want(t, 0)
+}
+
+func (l *cellSecurityLab) replay(t *testing.T) {
+	root, err := conf.Load(l.from.ConfDir)
+	must(t, err)
+	logs := root.Get("hbase.rootdir", "") + "/WALs"
+	hbmr(t, l.from.Cluster, "walplayer", logs, "history", "replayed").want(t, 1, "visibility labels", "--allow labels")
+	l.from.as(t, "mover", "walplayer", logs, "history", "replayed", "--allow", "labels").want(t, 1, "--allow ordering")
+	wantNoCells(t, l.from.Cluster, "replayed")
+	for table, way := range map[string]string{"replayed": "--bulkload=false", "replayed_bulk": "--bulkload"} {
+		hbmr(t, l.from.Cluster, "walplayer", logs, "history", table, "--allow", "labels", way).want(t, 0)
+		wantSameVisible(t, l.from.Cluster, "history", l.from.Cluster, table)
+	}
+}
+
 func wantNoCells(t *testing.T, c *testcluster.Cluster, table string) {
 	t.Helper()
 	if cells := c.Cells(t, table, testcluster.Scan{}); len(cells) > 0 {
@@ -259,7 +289,7 @@ func (l *cellSecurityLab) refusals(t *testing.T) {
 	hbmr(t, open, "import", refused, dir).want(t, 1, "cell ACL", "--allow labels")
 	dir = filepath.Join(t.TempDir(), "partial")
 	l.from.as(t, "alice", "export", "history", dir).want(t, 1, "may hide cells", "--allow hidden")
-	l.from.as(t, "alice", "export", "history", dir, "--allow", "hidden").want(t, 0)
+	l.from.as(t, "alice", "export", "history", dir, "--allow", "hidden,encryption").want(t, 0)
 	if manifest, err := os.ReadFile(filepath.Join(dir, "_manifest.json")); err != nil || !bytes.Contains(manifest, []byte(`"partial": true`)) {
 		t.Errorf("%v: %s", err, manifest)
 	}
@@ -283,8 +313,8 @@ func (l *cellSecurityLab) refusals(t *testing.T) {
 }
 
 func (l *cellSecurityLab) authorizations(t *testing.T) {
-	export := []string{"export", "history", "-", "--format", "jsonl"}
-	want := l.from.as(t, "alice", append(export, "--allow", "hidden")...).want(t, 0).stdout
+	export := []string{"export", "history", "-", "--format", "jsonl", "--allow", "encryption"}
+	want := l.from.as(t, "alice", append(export, "--allow", "hidden,encryption")...).want(t, 0).stdout
 	if cells := strings.Count(want, "\n"); cells != len(strings.Fields(labelledViews()["alice"])) {
 		t.Fatalf("alice exports %s", want)
 	}
@@ -342,14 +372,14 @@ func (l *cellSecurityLab) importText(t *testing.T) {
 // A user with READ alone may not even describe the table.
 func (l *cellSecurityLab) grantsAlone(t *testing.T) {
 	g := l.granting
-	if o := g.as(t, "reader", "export", "plain", filepath.Join(t.TempDir(), "out")).want(t, 0); o.counter(mapreduce.CellsRead) != 2 {
+	if o := g.as(t, "reader", "export", "plain", filepath.Join(t.TempDir(), "out"), "--allow", "encryption").want(t, 0); o.counter(mapreduce.CellsRead) != 2 {
 		t.Errorf("want 2 cells, got %s", o)
 	}
-	g.as(t, "reader", "copytable", "plain", "--new.name", "target").want(t, 0)
+	g.as(t, "reader", "copytable", "plain", "--new.name", "target", "--allow", "versions,ttl,encryption").want(t, 0)
 	wantSameVisible(t, g.Cluster, "plain", g.Cluster, "target")
 
 	for _, user := range []string{"narrow", "carol"} {
 		g.as(t, user, "export", "plain", "-").want(t, 1, "no READ grant on all of plain", "--allow hidden")
 	}
-	g.as(t, "narrow", "export", "plain", "-", "--families", "d").want(t, 0)
+	g.as(t, "narrow", "export", "plain", "-", "--families", "d", "--allow", "encryption").want(t, 0)
 }

@@ -26,7 +26,7 @@ func (c *console) print(lines string) {
 	if c.bar != nil {
 		_ = c.bar.Clear()
 	}
-	_, _ = io.WriteString(c.out, lines) // there is nowhere to report a broken stderr
+	_, _ = io.WriteString(c.out, hideStaging(lines)) // there is nowhere to report a broken stderr
 }
 
 // lineHandler prints log records as plain lines.

@@ -110,6 +110,7 @@ func TestKerberosAtPrivacy(t *testing.T) {
 	t.Run("staging", c.hideStagedFiles)
 	t.Run("files", c.readHBasesFiles)
 	t.Run("comparisons", c.compare)
+	t.Run("resumed and planned jobs", c.resumeAndPlan)
 	t.Run("doctor", c.seeDoctor)
 	t.Run("refusals", c.refuse)
 }
@@ -117,6 +118,9 @@ func TestKerberosAtPrivacy(t *testing.T) {
 func (c *securedCluster) logIn(t *testing.T) {
 	c.wantCount(t, testcluster.Reader, "--principal", testcluster.Reader)
 	c.wantCount(t, testcluster.Reader, "--bootstrap", c.RegionServers[0], noZooKeeper(t), "-Dhbase.rpc.protection=integrity,privacy")
+	// The master is asked under its own principal, so the job gets as far as a region server.
+	c.as(t, testcluster.Reader, "tables", "--bootstrap", c.Master, noZooKeeper(t), "-Dhbase.regionserver.kerberos.principal=hdfs/_HOST").
+		want(t, 1, "server "+c.RegionServers[0]+": it refused our ticket")
 	c.wantCount(t, "", "-D"+auth.KeytabKey+"="+c.KDC.Keytab(testcluster.HBaseUser), "-D"+auth.PrincipalKey+"=hbase/localhost@"+testcluster.Realm)
 	if o := hbmr(t, nil, "tables", "--zk", c.ZK, "--keytab", c.KDC.Keytab(testcluster.Reader)).want(t, 0); !strings.Contains(o.stdout, c.table) {
 		t.Errorf("with no site files, the table is not listed: %s", o)
@@ -131,7 +135,8 @@ func (c *securedCluster) workWithLeastGrants(t *testing.T) {
 		t.Errorf("a count warns of a schema that it does not need: %s", o)
 	}
 	name := strings.ReplaceAll(c.table, ":", "_")
-	c.as(t, testcluster.Reader, "export", c.table, name).want(t, 0, unchecked)
+	c.as(t, testcluster.Reader, "export", c.table, name).want(t, 1, unchecked, "--allow encryption")
+	c.as(t, testcluster.Reader, "export", c.table, name, "--allow", "encryption").want(t, 0)
 	dir := "/user/reader/" + name
 	file, err := c.pathAs(t, testcluster.Reader, name).Join(manifest.Name).Open(t.Context())
 	must(t, err)
@@ -154,15 +159,24 @@ func (c *securedCluster) workWithLeastGrants(t *testing.T) {
 	}
 
 	text := c.NewTable(t, []string{"d"})
-	hbmrWithInput(t, c.Cluster, "k\tv\n", "importtsv", text, "-", "--columns", "HBASE_ROW_KEY,d:q", "--keytab", c.KDC.Keytab(testcluster.Writer)).want(t, 0)
-	if cells := c.Cells(t, text, testcluster.Scan{}); len(cells) != 1 || string(cells[0].Value) != "v" {
-		t.Errorf("importtsv wrote %v", cells)
+	o := hbmrWithInput(t, c.Cluster, "k\tv\n", "importtsv", text, "-", "--columns", "HBASE_ROW_KEY,d:q", "--keytab", c.KDC.Keytab(testcluster.Writer)).want(t, 0)
+	if cells := c.Cells(t, text, testcluster.Scan{}); len(cells) != 1 || string(cells[0].Value) != "v" || strings.Contains(o.stderr, unchecked) {
+		t.Errorf("%s wrote %v", o, cells)
 	}
 }
 
 func (c *securedCluster) copyBetweenLogins(t *testing.T) {
 	target := c.emptyTarget(t)
-	c.as(t, testcluster.Reader, "copytable", c.table, "--new.name", target, "--peer.conf", c.ConfDir, "--peer.keytab", c.KDC.Keytab(testcluster.Writer)).want(t, 0)
+	copyAs := func(reader, writer string, more ...string) outcome {
+		return c.as(t, reader, append([]string{"copytable", c.table, "--new.name", target, "--peer.conf", c.ConfDir, "--peer.keytab", c.KDC.Keytab(writer)}, more...)...)
+	}
+	// Only Creator may read a schema.
+	copyAs(testcluster.Reader, testcluster.Creator).want(t, 1, "--allow encryption\n")
+	copyAs(testcluster.Creator, testcluster.Writer).want(t, 1, "--allow versions,ttl\n")
+	copyAs(testcluster.Creator, testcluster.Writer, "--versions", "1").want(t, 1, "--allow ttl\n")
+	copyAs(testcluster.Reader, testcluster.Writer, "--all.cells").want(t, 1, "--allow versions,ttl,deleted,ordering,encryption\n")
+	wantNoCells(t, c.Cluster, target)
+	copyAs(testcluster.Reader, testcluster.Writer, "--allow", "versions,ttl,encryption").want(t, 0)
 	c.wantCopy(t, target)
 
 	plain := testcluster.Peer(t)
@@ -177,8 +191,8 @@ func (c *securedCluster) copyBetweenLogins(t *testing.T) {
 	c.as(t, testcluster.Creator, append(again, "-Dhbase.ipc.client.fallback-to-simple-auth-allowed=true")...).want(t, 0)
 
 	insecure := testcluster.Main(t).HDFS + "/" + strings.ReplaceAll(c.table, ":", "_")
-	c.as(t, testcluster.Reader, "export", c.table, insecure).want(t, 1, "does not use Kerberos")
-	c.as(t, testcluster.Reader, "export", c.table, insecure, "--dry-run", "-Dipc.client.fallback-to-simple-auth-allowed=true").want(t, 0)
+	c.as(t, testcluster.Creator, "export", c.table, insecure).want(t, 1, "does not use Kerberos")
+	c.as(t, testcluster.Creator, "export", c.table, insecure, "-Dipc.client.fallback-to-simple-auth-allowed=true").want(t, 0)
 }
 
 // copyLargeMessages passes tokens far above any size that SASL negotiates, and files of many packets.
@@ -196,7 +210,7 @@ func (c *securedCluster) bulkLoad(t *testing.T) {
 	dir := "/user/creator/" + target
 	c.as(t, testcluster.Creator, "copytable", c.table, "--new.name", target, "--hfile-output", dir).want(t, 0)
 	c.Split(t, target, []byte("k"))
-	if o := c.as(t, testcluster.Creator, "completebulkload", dir, target).want(t, 0); regexp.MustCompile(target + `__\w`).MatchString(o.stderr) {
+	if o := c.as(t, testcluster.Creator, "completebulkload", dir, target).want(t, 0); regexp.MustCompile(target + `__\w{9}`).MatchString(o.stderr) {
 		t.Errorf("the staging folder's secret name shows in %s", o)
 	}
 	c.wantCopy(t, target)
@@ -219,6 +233,12 @@ func (c *securedCluster) hideStagedFiles(t *testing.T) {
 		t.Errorf("another user's listing of the staging folders gave %v", err)
 	}
 	must(t, load.Cleanup(t.Context()))
+
+	var stderr strings.Builder
+	(&console{out: &stderr}).print("write " + load.Folder() + "/d/file: failed")
+	if !regexp.MustCompile(`__\w{8}\*/d/file`).MatchString(stderr.String()) {
+		t.Errorf("a message shows %s", &stderr)
+	}
 }
 
 func (c *securedCluster) readHBasesFiles(t *testing.T) {
@@ -242,7 +262,10 @@ func (c *securedCluster) compare(t *testing.T) {
 	target := c.emptyTarget(t)
 	c.as(t, testcluster.Creator, "copytable", c.table, "--new.name", target, "--verify").want(t, 0)
 	c.as(t, testcluster.Reader, "verify", c.table, target).want(t, 0)
+	verifyRep := []string{"verifyrep", "--peerTableName=" + target, c.Key, c.table}
+	c.as(t, testcluster.Reader, verifyRep...).want(t, 0)
 	c.Write(t, target, valueAt("extra", "q", 5, "v"))
+	c.as(t, testcluster.Reader, verifyRep...).want(t, 4, "ONLY_IN_PEER_TABLE_ROWS=1")
 	c.as(t, testcluster.Reader, "verify", c.table, target).want(t, 4)
 	hashes := "/user/reader/" + target
 	c.as(t, testcluster.Reader, "hashtable", c.table, hashes, "--versions", "1000").want(t, 0)
@@ -250,6 +273,23 @@ func (c *securedCluster) compare(t *testing.T) {
 	if got, want := c.Digest(t, target, testcluster.Scan{}), c.Digest(t, c.table, testcluster.Scan{}); got != want {
 		t.Errorf("after synctable the target holds %+v, want %+v", got, want)
 	}
+}
+
+func (c *securedCluster) resumeAndPlan(t *testing.T) {
+	// The job fails once its table is made, at the first call to a DataNode.
+	resumed, state := c.TableName(t, ""), t.TempDir()
+	job := []string{"copytable", c.table, "--new.name", resumed, "--bulkload", "--work-dir", state, "--resume"}
+	c.as(t, testcluster.Creator, append(job, "-Ddfs.data.transfer.protection=")...).want(t, 1, "dfs.data.transfer.protection")
+	c.wantNoSecret(t, contentOf(t, state))
+	c.as(t, testcluster.Creator, job...).want(t, 0, "resuming")
+	c.wantCopy(t, resumed)
+
+	planned := c.emptyTarget(t)
+	dir := "/user/creator/" + planned
+	c.as(t, "", "plan", dir, "--keytab", c.KDC.Keytab(testcluster.Creator), "--", "copytable", c.table, "--new.name", planned, "--bulkload").want(t, 0)
+	c.as(t, testcluster.Creator, "worker", dir, "--shard", "0/1").want(t, 0)
+	c.as(t, testcluster.Creator, "commit", dir).want(t, 0)
+	c.wantCopy(t, planned)
 }
 
 func (c *securedCluster) refuse(t *testing.T) {
@@ -263,7 +303,7 @@ func (c *securedCluster) refuse(t *testing.T) {
 	wrongKeytab := filepath.Join(t.TempDir(), "stale.keytab")
 	must(t, os.WriteFile(wrongKeytab, content, 0o600))
 
-	count, export := []string{"rowcounter", c.table}, []string{"export", c.table, "/refused"}
+	count, export := []string{"rowcounter", c.table}, []string{"export", c.table, "/refused", "--allow", "encryption"}
 	for _, refusal := range []struct {
 		user    string
 		command []string
@@ -280,9 +320,11 @@ func (c *securedCluster) refuse(t *testing.T) {
 		{testcluster.Reader, export, "-Dhadoop.rpc.protection=integrity", "its protection is privacy, and our hadoop.rpc.protection is integrity"},
 		{testcluster.Reader, export, "-Dhadoop.security.authentication=simple", "without a Kerberos login"},
 		{testcluster.Reader, export, "-Ddfs.namenode.kerberos.principal.pattern=nn/*", "pattern does not allow"},
+		{testcluster.Reader, export, "-Ddfs.namenode.kerberos.principal=nn/_HOST", `it calls itself "hdfs/localhost", not nn/localhost`},
+		{testcluster.Reader, export, "-Ddfs.namenode.kerberos.principal=hdfs/elsewhere", "not hdfs/elsewhere"},
 		{testcluster.Reader, export, "-Ddfs.data.transfer.protection=", "dfs.data.transfer.protection"},
 		{testcluster.Stranger, count, "--json=false", "action=READ"},
-		{testcluster.Reader, []string{"copytable", c.table}, "--new.name=" + c.emptyTarget(t), "action=WRITE"},
+		{testcluster.Reader, []string{"copytable", c.table, "--allow", "versions,ttl,encryption"}, "--new.name=" + c.emptyTarget(t), "action=WRITE"},
 	} {
 		o := c.as(t, refusal.user, append(slices.Clone(refusal.command), refusal.flag)...)
 		if o.code != 1 || strings.Count(o.stderr, refusal.cause) != 1 || strings.Contains(o.stderr, "retrying") {

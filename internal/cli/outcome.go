@@ -89,7 +89,7 @@ func (a *app) finish(ctx context.Context, command *cobra.Command, err error) int
 	code := exitDone
 	if err != nil {
 		code, err = a.explain(ctx, command, err)
-		a.summary.Error = strings.Join(strings.Fields(err.Error()), " ")
+		a.summary.Error = hideStaging(strings.Join(strings.Fields(err.Error()), " "))
 	}
 	if a.json {
 		a.summary.Command, a.summary.ExitCode, a.summary.Seconds = command.Name(), code, time.Since(a.began).Round(time.Millisecond).Seconds()

@@ -48,6 +48,9 @@ func (a *app) beginJob(command *cobra.Command) (err error) {
 		return nil
 	}
 	a.line = parseCommandLine(command, a.args)
+	if err := a.line.checkPaths(); err != nil {
+		return err
+	}
 	if a.program != nil {
 		a.program.parsed = true
 	}

@@ -77,11 +77,6 @@ func (l commandLine) words() []string {
 	return slices.Concat(l.path, l.positionals, options)
 }
 
-// isSecret goes by the name, as Hadoop does when it prints a configuration.
-func (o option) isSecret() bool {
-	return regexp.MustCompile(`(?i)secret|passw|token|credential$|(access|encryption|private|api|account)[._-]?key`).MatchString(o.name)
-}
-
 // shellLine returns words as a POSIX shell reads them back.
 func shellLine(words []string) string {
 	plain := regexp.MustCompile(`^[\w@%+=:,./-]+$`)
