@@ -193,7 +193,7 @@ func TestOnHBase(t *testing.T) {
 	t.Run("edits", func(t *testing.T) {
 		out := &job.Output{Table: c.TableName(t, ""), Families: []string{"d"}}
 		j := job.Job{
-			Inputs: []job.Input{job.Edits{Paths: "/hbase/WALs,/hbase/oldWALs", Tables: []string{table}, Map: func(t *job.Task, edit job.Edit) error {
+			Inputs: []job.Input{job.Edits{Paths: []string{"/hbase/WALs", "/hbase/oldWALs"}, Tables: []string{table}, Map: func(t *job.Task, edit job.Edit) error {
 				for c := range edit.Cells.Cells() {
 					t.Put(out, c.Row(), "d", string(c.Value()), edit.Table)
 				}

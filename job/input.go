@@ -28,6 +28,8 @@ type Input interface {
 type openInput struct {
 	plan func(context.Context, mapreduce.Settings) (mapreduce.Plan, error)
 	read func(*Task) error
+	// isText says that it has no cells, and so no traits.
+	isText bool
 }
 
 // Rows is a scan of a table or of a snapshot. The flags that choose cells, such
@@ -61,16 +63,19 @@ func (in Rows) open(ctx context.Context, r *run) (openInput, error) {
 	if err := in.narrow(&table.Selection); err != nil {
 		return openInput{}, fmt.Errorf("the scan of %s: %w", name, err)
 	}
-	if err := r.checkComplete(ctx, table); err != nil {
+	if err := r.admitScan(ctx, table); err != nil {
 		return openInput{}, err
 	}
 	return openRows(name, cutAt{table.Cells(), slices.SortedFunc(slices.Values(in.SplitAt), bytes.Compare)}, in.Map)
 }
 
-// checkComplete keeps a job from storing what it has made of a table that it can see only in part.
-func (r *run) checkComplete(ctx context.Context, table source.Table) error {
+// admitScan keeps a job from storing what it has made of a table that it can see only in part.
+func (r *run) admitScan(ctx context.Context, table source.Table) error {
 	if len(r.Outputs) == 0 {
 		return nil
+	}
+	if table.Client != nil {
+		r.scanned = append(r.scanned, table)
 	}
 	_, err := table.CheckComplete(ctx, r.session.Allow(), r.log)
 	return cmp.Or(err, table.CheckMarkersKept(r.session.Allow()))
@@ -152,7 +157,30 @@ func (in Exports) open(ctx context.Context, r *run) (openInput, error) {
 	if err != nil {
 		return openInput{}, err
 	}
-	return Custom{Name: strings.Join(in.Paths, ", "), Source: cells, Map: in.Map}.open(ctx, r)
+	return Custom{Name: strings.Join(in.Paths, ", "), Source: fileByFile{cells}, Map: in.Map}.open(ctx, r)
+}
+
+// fileByFile makes each file one split. A row can span records, so a cut could
+// part it, and a split of several files could join the rows of two exports.
+type fileByFile struct{ mapreduce.Source }
+
+func (f fileByFile) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
+	plan, err := f.Source.Plan(ctx, settings)
+	packed := plan.Splits
+	plan.Splits = nil
+	for _, split := range packed {
+		for _, file := range split.Files {
+			if file.End = file.FileSize; file.Start == 0 {
+				plan.Splits = append(plan.Splits, mapreduce.Split{Files: []mapreduce.FileRange{file}, Size: file.FileSize})
+			}
+		}
+	}
+	return plan, err
+}
+
+func (f fileByFile) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) error {
+	task.KeepWhole()
+	return f.Source.Read(ctx, task, emit)
 }
 
 // Custom is a source of your own, with its own splits. Each run of cells that
@@ -189,7 +217,7 @@ func openRows(name string, cells mapreduce.Source, mapRow func(*Task, Row) error
 		}
 		return plan, err
 	}
-	return openInput{plan, func(t *Task) error {
+	return openInput{plan: plan, read: func(t *Task) error {
 		rows := rowMapper{task: t, name: name, mapRow: mapRow}
 		if err := t.run.guard(func() error { return paced.Read(t.ctx, t.engine, rows.add) }); err != nil {
 			return err
@@ -221,7 +249,8 @@ func (m *rowMapper) add(batch cell.Batch) error {
 			}
 		}
 		if len(m.held)+len(row) > m.task.run.maxRow {
-			return m.failure(row, errTooLarge)
+			m.task.refuse(errTooLarge)
+			return m.failure(row, m.task.mistake)
 		}
 		// Files and sources of the user's own may end a batch anywhere, so the last row always waits.
 		if len(m.held) > 0 || len(rest) == 0 {
@@ -242,6 +271,7 @@ func (m *rowMapper) mapHeld() error {
 }
 
 func (m *rowMapper) mapOne(row cell.Block) error {
+	m.task.protected = m.task.run.mustProtect(row)
 	if err := m.task.call(func() error { return m.mapRow(m.task, Row(slices.Clip(row))) }); err != nil {
 		return m.failure(row, err)
 	}

@@ -27,7 +27,7 @@ func (in Lines) open(_ context.Context, r *run) (openInput, error) {
 	if err != nil {
 		return openInput{}, err
 	}
-	return openInput{lines.Plan, func(t *Task) error {
+	return openInput{isText: true, plan: lines.Plan, read: func(t *Task) error {
 		records := recordCount{task: t}
 		defer records.report()
 		return lines.Read(t.ctx, t.engine, func(line []byte) error {
@@ -45,8 +45,8 @@ func (in Lines) open(_ context.Context, r *run) (openInput, error) {
 // Each log is mapped in the order of its writing, but a row's edits can lie in
 // any of the logs. Where their order matters, emit it and compare in a reducer.
 type Edits struct {
-	// Paths are logs, patterns and folders, as a comma list.
-	Paths string
+	// Paths are logs, patterns and folders.
+	Paths []string
 	// Tables are the tables whose edits are wanted; none is all but HBase's own.
 	Tables []string
 	Map    func(t *Task, edit Edit) error
@@ -65,16 +65,17 @@ type Edit struct {
 }
 
 func (in Edits) open(ctx context.Context, r *run) (openInput, error) {
+	paths := strings.Join(in.Paths, ",")
 	if in.Map == nil {
-		return openInput{}, errNoMap(in.Paths)
+		return openInput{}, errNoMap(paths)
 	}
-	options, err := r.session.Logs(ctx, in.Paths, in.Tables)
+	options, err := r.session.Logs(ctx, paths, in.Tables)
 	if err != nil {
 		return openInput{}, err
 	}
 	logs := source.Edits{Options: options, Allow: r.session.Allow(), Settings: r.session.Settings}
 	plan := func(ctx context.Context, _ mapreduce.Settings) (mapreduce.Plan, error) { return logs.Plan(ctx) }
-	return openInput{plan, func(t *Task) error {
+	return openInput{plan: plan, read: func(t *Task) error {
 		records := recordCount{task: t}
 		defer records.report()
 		return logs.Read(t.ctx, t.engine, func(entry *wal.Entry) error {
@@ -85,6 +86,7 @@ func (in Edits) open(ctx context.Context, r *run) (openInput, error) {
 			if err := records.add(cells, len(entry.Cells)); err != nil {
 				return err
 			}
+			t.protected = r.mustProtect(entry.Cells)
 			if err := t.call(func() error { return in.Map(t, Edit(*entry)) }); err != nil {
 				return fmt.Errorf("the edit of row '%s' in %s: %w", cell.Escape(entry.Cells.First().Row()), entry.Table, err)
 			}

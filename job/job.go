@@ -9,8 +9,8 @@
 //     in one process or in many. They should act only through their [Task].
 //   - The bytes that they receive are lent until they return, and must not be
 //     changed. A Task copies what it is given.
-//   - Nothing reaches an output until every mapper and reducer has succeeded. An
-//     error or a panic fails the job, and names the record.
+//   - Nothing reaches an output until every mapper and reducer has succeeded, unless
+//     the job sets [Job.Stream]. An error or a panic fails the job, and names the record.
 //   - Cells may be written in any order. Of two with equal keys the later wins:
 //     by input, by the place in that input, and then by the order of the calls.
 package job
@@ -56,6 +56,12 @@ type Job struct {
 	// Partition deals the keys to the reducing tasks. The zero value cuts them
 	// into ranges of equal size.
 	Partition Partition
+
+	// Stream writes cells as they come, and needs no disk for them. Of equal
+	// cells the later then wins only if no other row is written between them, and a
+	// job that fails may have written a part. It takes a single output: a table that
+	// the job does not read. HFiles still need the sort if the rows do not ascend.
+	Stream bool
 
 	// Result, if set, returns what the program prints once the job has
 	// succeeded. It gets the totals of [Task.Count].

@@ -25,6 +25,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	if os.Getenv(asProgram) != "" {
+		job.Main(spread)
+	}
 	// No test may find the machine's own cluster.
 	state, err := os.MkdirTemp("", "hbmr-state-")
 	if err := errors.Join(err, os.Setenv("XDG_STATE_HOME", state), os.Setenv("HBASE_CONF_DIR", ""), os.Setenv("HADOOP_CONF_DIR", "")); err != nil {
@@ -235,6 +238,7 @@ func TestFaultsFailTheJobAndNameTheRecord(t *testing.T) {
 		"ByHash has 0 tasks":                        {Inputs: pairs, Reduce: ignore, Partition: job.ByHash(0)},
 		"and no Reduce":                             {Inputs: pairs, Combine: job.Sum},
 		"has no Map":                                {Inputs: []job.Input{job.Lines{Paths: lines}}},
+		"Stream needs one Output, which is a table": {Inputs: pairs, Stream: true},
 		"the job has no Inputs":                     {},
 	} {
 		j.Outputs = []*job.Output{out}

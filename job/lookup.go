@@ -14,10 +14,12 @@ import (
 	"github.com/hbmr/hbmr/source"
 )
 
-// A task fetches its look-ups at this many, or at this many bytes that wait for them.
 const (
+	// A task fetches its look-ups at this many, or at this many bytes that wait for them.
 	queuedGets  = 2000
 	queuedBytes = 4 << 20
+	// fetchedBytes bounds the rows of a batch of several.
+	fetchedBytes = 16 << 20
 )
 
 // Lookup is a table that tasks read by key, through its region servers.
@@ -47,14 +49,17 @@ func (t *Task) Get(from *Lookup, key, note []byte) {
 	start := len(q.bytes)
 	q.bytes = append(append(q.bytes, key...), note...)
 	q.gets = append(q.gets, get{
-		lookup: index, at: len(q.cells), key: slices.Clip(q.bytes[start : start+len(key)]), note: slices.Clip(q.bytes[start+len(key):]),
+		lookup: index, at: len(q.cells), protected: t.protected,
+		key: slices.Clip(q.bytes[start : start+len(key)]), note: slices.Clip(q.bytes[start+len(key):]),
 	})
 	t.flushIfFull()
 }
 
 type openLookup struct {
-	client *hbase.Client
-	scan   hbase.Scan
+	scan hbase.Scan
+	// get is the cluster's [hbase.Client.Get].
+	get    func(context.Context, hbase.Scan, [][]byte, func(int, cell.Block) error) error
+	traits mapreduce.Traits
 }
 
 func (r *run) openLookups(ctx context.Context) error {
@@ -71,10 +76,16 @@ func (r *run) openLookups(ctx context.Context) error {
 		if err := client.Get(ctx, scan, [][]byte{{0}}, func(int, cell.Block) error { return nil }); err != nil {
 			return err
 		}
-		if err := r.checkComplete(ctx, source.Table{Client: client, Name: name, Selection: source.Selection{Columns: scan.Columns}}); err != nil {
+		table := source.Table{Client: client, Name: name, Selection: source.Selection{Columns: scan.Columns}}
+		if err := r.admitScan(ctx, table); err != nil {
 			return err
 		}
-		r.lookups = append(r.lookups, openLookup{client, scan})
+		table.Ranges = []cell.Range{} // only the traits are wanted
+		plan, err := table.Cells().Plan(ctx, r.session.Settings)
+		if err != nil {
+			return err
+		}
+		r.lookups = append(r.lookups, openLookup{scan, client.Get, plan.Traits})
 	}
 	return nil
 }
@@ -90,6 +101,7 @@ type get struct {
 	lookup    int
 	at        int // in the queue's cells
 	key, note []byte
+	protected bool // as the task was when it asked
 	row       Row
 }
 
@@ -99,20 +111,24 @@ func (q *queue) full() bool {
 
 // resolve replays the queue into a new one, with Found's output in place of each look-up.
 func (t *Task) resolve() error {
-	old := t.queued
-	t.queued, t.resolving = queue{t.spare.cells[:0], t.spare.gets[:0], t.spare.bytes[:0]}, true
-	defer func() { t.spare, t.resolving = old, false }()
+	if t.resolving == len(t.fetchers) {
+		t.fetchers = append(t.fetchers, &fetcher{size: queuedGets})
+	}
+	f, old, protected := t.fetchers[t.resolving], t.queued, t.protected
+	t.queued, t.resolving = queue{f.spare.cells[:0], f.spare.gets[:0], f.spare.bytes[:0]}, t.resolving+1
+	defer func() { f.spare, t.resolving, t.protected = old, t.resolving-1, protected }()
 	copied := 0
-	for gets, size := old.gets, len(old.gets); len(gets) > 0; {
-		size = min(size, len(gets))
-		if err := t.fetcher.fetch(t, gets[:size]); errors.Is(err, errTooLarge) && size > 1 {
-			size = (size + 7) / 8
-			continue
-		} else if err != nil {
+	for gets := old.gets; len(gets) > 0; {
+		size, err := f.fetchSome(t, gets)
+		if err != nil {
 			return err
 		}
 		for _, g := range gets[:size] {
+			if t.queued.full() { // each Found may ask for many more
+				t.flush()
+			}
 			t.queued.cells, copied = append(t.queued.cells, old.cells[copied:g.at]...), g.at
+			t.protected = g.protected || t.run.mustProtect(cell.Block(g.row))
 			lookup := t.run.Lookups[g.lookup]
 			if err := t.call(func() error { return lookup.Found(t, g.note, g.row) }); err != nil {
 				return cmp.Or(t.failure, fmt.Errorf("look-up of row '%s' in %s: %w", cell.Escape(g.key), lookup.Table, err))
@@ -128,23 +144,44 @@ var errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB; choose fewe
 
 // fetcher holds the rows of one batch of look-ups.
 type fetcher struct {
+	size   int // of the next batch
+	spare  queue
 	sorted []*get
 	keys   [][]byte
 	rows   []Row // by key
 	bytes  []byte
 }
 
-// fetch fills in the rows. It asks for each key once.
-func (f *fetcher) fetch(t *Task, gets []get) error {
+// fetchSome fills in the rows of as many of the first look-ups as fit in memory.
+func (f *fetcher) fetchSome(t *Task, gets []get) (int, error) {
+	for {
+		size, limit := min(f.size, len(gets)), t.run.maxRow
+		if size > 1 {
+			limit = min(limit, fetchedBytes)
+		}
+		err := f.fetch(t, gets[:size], limit)
+		if errors.Is(err, errTooLarge) && size > 1 {
+			f.size = (size + 7) / 8
+			continue
+		}
+		if size == f.size && len(f.bytes) < fetchedBytes/4 {
+			f.size = min(2*size, queuedGets)
+		}
+		return size, err
+	}
+}
+
+// fetch asks for each key once.
+func (f *fetcher) fetch(t *Task, gets []get, limit int) error {
 	f.bytes = f.bytes[:0]
 	for index, lookup := range t.run.lookups {
 		f.choose(gets, index)
 		if len(f.keys) == 0 {
 			continue
 		}
-		err := lookup.client.Get(t.ctx, lookup.scan, f.keys, func(i int, cells cell.Block) error {
+		err := lookup.get(t.ctx, lookup.scan, f.keys, func(i int, cells cell.Block) error {
 			start := len(f.bytes)
-			if start+len(cells) > t.run.maxRow {
+			if start+len(cells) > limit {
 				return fmt.Errorf("look-up of row '%s' in %s: %w", cell.Escape(f.keys[i]), lookup.scan.Table, errTooLarge)
 			}
 			f.bytes = append(f.bytes, cells...)

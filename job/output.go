@@ -12,6 +12,7 @@ import (
 	"github.com/hbmr/hbmr/internal/manifest"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/sink"
+	"github.com/hbmr/hbmr/source"
 )
 
 // Output is a table that a job writes, or else a folder. The flags --peer.adr,
@@ -29,7 +30,7 @@ type Output struct {
 	// with them. If there are none, they are those of the table, which must exist.
 	Families []string
 	// CopySchema, in place of Families, says that the cells are those of the first
-	// input under other keys. As in copytable, a missing table gets that input's
+	// table or export under other keys. As in copytable, a missing table gets its
 	// schema, and one that holds fewer versions or has a shorter TTL stops the job.
 	CopySchema bool
 }
@@ -64,10 +65,14 @@ func (o *openOutput) admit(fields *cell.Fields) error {
 
 // traits describes what the tasks write. Several outputs keep their own.
 func (r *run) traits() mapreduce.Traits {
-	if len(r.outputs) == 1 {
-		return r.outputs[0].traits
+	if len(r.outputs) != 1 {
+		return mapreduce.Traits{}
 	}
-	return mapreduce.Traits{}
+	traits := r.outputs[0].traits
+	if r.Stream {
+		traits.Order = mapreduce.PresumedSorted
+	}
+	return traits
 }
 
 // openOutputs returns the sink of all outputs.
@@ -122,7 +127,17 @@ func (r *run) openTable(ctx context.Context, output *Output) (openOutput, error)
 	if table.HFileOutput != nil && len(r.Outputs) > 1 {
 		r.tree, table = table.HFileOutput, table.Nested(false)
 	}
-	return openOutput{name: table.Name.String(), sink: table.Sink(r.session.Settings), table: &table}, nil
+	opened := openOutput{name: table.Name.String(), sink: table.Sink(r.session.Settings), table: &table}
+	r.overwrites = r.overwrites || table.HFileOutput == nil && slices.ContainsFunc(r.scanned, func(read source.Table) bool {
+		return read.Name == table.Name && read.Client.ID() == table.Client.ID()
+	})
+	if r.Stream && r.overwrites {
+		return opened, fmt.Errorf("a job with Stream cannot write %s, since it would read its own output; read a snapshot of it, or do without Stream", opened.name)
+	}
+	if r.Stream && !table.Bulkload && table.HFileOutput == nil {
+		opened.sink = anyOrder{opened.sink}
+	}
+	return opened, nil
 }
 
 func (r *run) openFolder(output *Output) (openOutput, error) {
@@ -134,11 +149,22 @@ func (r *run) openFolder(output *Output) (openOutput, error) {
 	return openOutput{name: folder.String(), sink: export}, err
 }
 
-// describeOutputs gives each output its traits.
-func (r *run) describeOutputs(ctx context.Context, input mapreduce.Traits) (err error) {
+// describeOutputs gives each output its traits, from those of the inputs that have cells.
+func (r *run) describeOutputs(ctx context.Context, read []mapreduce.Traits) (err error) {
+	var first mapreduce.Traits
+	if len(read) > 0 {
+		first = read[0]
+	}
+	for _, lookup := range r.lookups {
+		read = append(read, lookup.traits)
+	}
 	for i := range r.outputs {
 		o := &r.outputs[i]
-		if o.traits, err = o.describe(ctx, r.Outputs[i], input); err != nil {
+		if o.traits, err = o.describe(ctx, r.Outputs[i], first); err != nil {
+			return err
+		}
+		inheritProtection(&o.traits, read)
+		if err := o.checkEncrypted(ctx, read, r.session.Allow()); err != nil {
 			return err
 		}
 		o.families = nil
@@ -150,10 +176,10 @@ func (r *run) describeOutputs(ctx context.Context, input mapreduce.Traits) (err 
 }
 
 func (o *openOutput) describe(ctx context.Context, stated *Output, input mapreduce.Traits) (mapreduce.Traits, error) {
-	traits := mapreduce.Traits{ClusterID: input.ClusterID, Labels: input.Labels, Markers: o.table != nil}
+	traits := mapreduce.Traits{Markers: o.table != nil}
 	switch {
 	case stated.CopySchema && (len(stated.Families) > 0 || input.Schema == nil):
-		return traits, fmt.Errorf("CopySchema for %s needs a first input that has a schema, and no Families", o.name)
+		return traits, fmt.Errorf("CopySchema for %s needs a first table or export that has a schema, and no Families", o.name)
 	case stated.CopySchema:
 		input.Order, input.SplitPoints = mapreduce.Unordered, nil
 		return input, nil

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -24,7 +25,7 @@ type router struct {
 }
 
 func (r *router) Check(ctx context.Context, _ mapreduce.Traits) (mapreduce.Needs, error) {
-	all := mapreduce.Needs{Sorted: true}
+	all := mapreduce.Needs{Sorted: true, Borders: [][]byte{}}
 	if r.tree != nil {
 		if err := sink.CheckTree(ctx, *r.tree); err != nil {
 			return all, err
@@ -38,6 +39,9 @@ func (r *router) Check(ctx context.Context, _ mapreduce.Traits) (mapreduce.Needs
 		}
 		if i > 0 {
 			all.Borders = append(all.Borders, appendPart(nil, i))
+		}
+		if needs.Borders == nil {
+			all.Open = append(all.Open, cell.PrefixRange(appendPart(nil, i)))
 		}
 		for _, border := range needs.Borders {
 			all.Borders = append(all.Borders, append(appendPart(nil, i), border...))
@@ -59,9 +63,14 @@ func (r *router) Check(ctx context.Context, _ mapreduce.Traits) (mapreduce.Needs
 	return all, nil
 }
 
-func (r *router) Prepare(ctx context.Context, _ mapreduce.Traits) error {
+func (r *router) Prepare(ctx context.Context, all mapreduce.Traits) error {
 	for i, output := range r.outputs {
 		r.prepared, output.traits.Order = i+1, mapreduce.Sorted
+		for _, point := range all.SplitPoints {
+			if row, found := bytes.CutPrefix(point, appendPart(nil, i)); found {
+				output.traits.SplitPoints = append(output.traits.SplitPoints, row)
+			}
+		}
 		if err := output.sink.Prepare(ctx, output.traits); err != nil {
 			return err
 		}

@@ -25,10 +25,23 @@ func (r Row) Key() []byte {
 	return slices.Clip(cell.Block(r).First().Row())
 }
 
-// Value returns a column's newest value, or nil if the row has none.
+// Value returns a column's newest value, or nil if the row has none. It passes
+// over those that the row's delete markers hide, which --all.cells brings in.
 func (r Row) Value(family, qualifier string) []byte {
+	deletedUpTo := int64(-1)
+	deleted := make([]int64, 0, 8)
 	for c := range r.Cells() {
-		if string(c.Qualifier()) == qualifier && string(c.Family()) == family && c.Type() == cell.Put {
+		kind := c.Type()
+		if string(c.Qualifier()) != qualifier && !kind.CoversFamily() || string(c.Family()) != family {
+			continue
+		}
+		// A marker comes before all that it hides.
+		switch timestamp := c.Timestamp(); {
+		case kind == cell.DeleteFamily || kind == cell.DeleteColumn:
+			deletedUpTo = max(deletedUpTo, timestamp)
+		case kind != cell.Put:
+			deleted = append(deleted, timestamp)
+		case timestamp > deletedUpTo && !slices.Contains(deleted, timestamp):
 			return slices.Clip(c.Value())
 		}
 	}

@@ -14,7 +14,9 @@ import (
 	"strings"
 
 	"github.com/hbmr/hbmr/internal/cli"
+	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
+	"github.com/hbmr/hbmr/source"
 	"github.com/hbmr/hbmr/storage"
 )
 
@@ -39,12 +41,18 @@ type run struct {
 	// maxRow is MaxRow, but in tests.
 	maxRow int
 
+	// scanned are the tables that inputs and look-ups read as they are now.
+	scanned []source.Table
 	lookups []openLookup
 	outputs []openOutput
 	// sink takes the cells of all outputs.
 	sink mapreduce.Sink
 	// tree, if set, is the folder that holds the HFiles of several tables.
 	tree *storage.Path
+	// overwrites says that an output is among scanned.
+	overwrites bool
+	// protects says that the ACLs and labels of what is read must reach the outputs.
+	protects bool
 }
 
 func (j *Job) check() error {
@@ -57,6 +65,8 @@ func (j *Job) check() error {
 		return fmt.Errorf("the job has %d Outputs; the limit is %d", len(j.Outputs), maxParts)
 	case j.Reduce == nil && (j.Combine != nil || j.Partition.kind != evenRanges):
 		return errors.New("the job has a Combine or a Partition, and no Reduce")
+	case j.Stream && (len(j.Outputs) != 1 || j.Outputs[0].Table == ""):
+		return errors.New("a job with Stream needs one Output, which is a table")
 	}
 	return nil
 }
@@ -65,6 +75,10 @@ func (r *run) execute(ctx context.Context) error {
 	if err := r.check(); err != nil {
 		return err
 	}
+	if err := r.session.CheckProgram(ctx); err != nil {
+		return err
+	}
+	r.protects = len(r.Outputs) > 0 && !r.session.Allow().Has(loss.Labels)
 	mappers, err := r.openInputs(ctx)
 	if err != nil {
 		return err

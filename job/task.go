@@ -26,15 +26,18 @@ type Task struct {
 	// shuffles says that the task emits pairs and cannot write.
 	shuffles bool
 
-	// queued is the output that has not reached drain, and spare its twin.
-	queued, spare queue
-	drain         func(cell.Block) error
-	fetcher       fetcher
-	resolving     bool
-	row           []byte
+	// protected says that the record in hand has a cell with an ACL or labels.
+	protected bool
 
-	// mistake is a wrong call by the function that is running. failure ends the
-	// task, and says where it arose.
+	// queued is the output that has not reached drain.
+	queued queue
+	drain  func(cell.Block) error
+	// fetchers has one for each level of look-ups. The first resolving are in use.
+	fetchers  []*fetcher
+	resolving int
+	row       []byte
+
+	// Either ends the task. A mistake is the user's, and still lacks the name of its record.
 	mistake, failure error
 }
 
@@ -63,27 +66,32 @@ func (t *Task) Emit(key, value []byte) {
 		t.refuse(errors.New("only the mappers of a job with a Reduce can call Emit"))
 	case len(key) > cell.MaxRowLength || len(value) > cell.MaxSize:
 		t.refuse(fmt.Errorf("a pair has a key of %d bytes and a value of %d; the limits are %d and %d", len(key), len(value), cell.MaxRowLength, cell.MaxSize))
-	default:
+	case t.mayDropTags("Emit"):
 		t.add(&cell.Fields{Row: key, Type: cell.Put, Value: value})
 	}
 }
 
 // Put writes a value at the timestamp [Task.Now].
+//
+// Put, [Task.DeleteRow] and [Task.Emit] carry no tags. So in a job with outputs
+// they fail on a record that has an ACL or visibility labels, without --allow labels.
 func (t *Task) Put(to *Output, row []byte, family, qualifier string, value []byte) {
-	t.Write(to, cell.Fields{Row: row, Family: []byte(family), Qualifier: []byte(qualifier), Timestamp: cell.Latest, Type: cell.Put, Value: value})
+	if t.mayDropTags("Put") {
+		t.Write(to, cell.Fields{Row: row, Family: []byte(family), Qualifier: []byte(qualifier), Timestamp: cell.Latest, Type: cell.Put, Value: value})
+	}
 }
 
 // DeleteRow hides a row's cells up to [Task.Now], in the families of the output.
-// As in HBase, that includes what the same job puts there.
+// As in HBase, that includes what the same job puts there, and no cell with labels.
 func (t *Task) DeleteRow(to *Output, row []byte) {
-	if index := t.outputIndex(to); index >= 0 {
+	if index := t.outputIndex(to); index >= 0 && t.mayDropTags("DeleteRow") {
 		for _, family := range t.run.outputs[index].families {
 			t.Write(to, cell.Fields{Row: row, Family: family, Timestamp: cell.Latest, Type: cell.DeleteFamily})
 		}
 	}
 }
 
-// Write writes any cell or delete marker, with its tags. The timestamp
+// Write writes any cell or delete marker, with the tags that you give it. The timestamp
 // [cell.Latest] stands for [Task.Now].
 func (t *Task) Write(to *Output, fields cell.Fields) {
 	index := t.outputIndex(to)
@@ -130,7 +138,7 @@ func (t *Task) add(fields *cell.Fields) {
 
 // flushIfFull also runs within the user's calls, since one of them may write any amount.
 func (t *Task) flushIfFull() {
-	if q := &t.queued; len(q.gets) == 0 && len(q.cells) >= cell.BatchSize || !t.resolving && q.full() {
+	if q := &t.queued; len(q.gets) == 0 && len(q.cells) >= cell.BatchSize || t.resolving == 0 && q.full() {
 		t.flush()
 	}
 }
@@ -150,22 +158,32 @@ func (t *Task) flush() {
 func (t *Task) call(function func() error) error {
 	if t.ctx.Err() != nil {
 		t.failure = cmp.Or(t.failure, context.Cause(t.ctx))
-		return t.failure
 	}
-	if err := t.run.guard(function); err != nil || t.stopped() {
-		return cmp.Or(t.failure, t.mistake, err)
+	if !t.stopped() {
+		t.refuse(t.run.guard(function))
 	}
-	return nil
+	return cmp.Or(t.failure, t.mistake)
 }
 
-// finish ends a task whose input ended with err.
+// finish ends a task whose input ended with err. A source may have taken the
+// user's error, such as io.EOF, for its own end, so that counts here too.
 func (t *Task) finish(err error) error {
-	if err == nil {
+	if err = cmp.Or(err, t.mistake); err == nil {
 		t.flush()
 	}
 	return cmp.Or(t.failure, err)
 }
 
-func (r *run) newTask(ctx context.Context, engine *mapreduce.Task, emit cell.Emit) *Task {
-	return &Task{ctx: ctx, run: r, engine: engine, drain: func(cells cell.Block) error { return emit(cell.Batch{Cells: cells}) }}
+// write runs a task whose cells go to the outputs.
+func (t *Task) write(emit cell.Emit, read func(*Task) error) error {
+	if !t.run.Stream {
+		t.drain = func(cells cell.Block) error { return emit(cell.Batch{Cells: cells}) }
+		return t.finish(read(t))
+	}
+	rows := &rowSorter{out: cell.Batcher{Emit: emit}}
+	t.drain = rows.add
+	if err := t.finish(read(t)); err != nil {
+		return err
+	}
+	return rows.finish()
 }

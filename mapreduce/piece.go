@@ -37,6 +37,19 @@ func (t *Task) Name() string {
 // KeepWhole is for a mapper whose result depends on where its split ends.
 func (t *Task) KeepWhole() { t.cutting = nil }
 
+// ReadAs is for a mapper whose splits are its input's under other names. While read
+// runs the task has the input's split, which may end early. outer names a part of it.
+func (t *Task) ReadAs(inner Split, outer func(Split) Split, read func() error) error {
+	if t.Split = inner; t.cutting != nil && t.cutting.keys != nil {
+		t.cutting.keys = &inner.Keys
+	}
+	err := read()
+	if t.Split = outer(t.Split); t.cutting != nil && t.cutting.rest != nil {
+		t.cutting.rest = new(outer(*t.cutting.rest))
+	}
+	return err
+}
+
 func (t *Task) due() bool {
 	c := t.cutting
 	return c != nil && c.owner == t && c.rest == nil && time.Since(c.began) >= c.longest()
