@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [secure, seaweedfs, pyarrow, compat]
+  build-tags: [secure, seaweedfs, pyarrow, compat, faults, yarn, kubernetes]
 
 linters:
   default: standard
@@ -13,7 +13,7 @@ linters:
       # Imports point down: cli, tools, source and sink, engine, hbase, formats, cell.
       rules:
         below-cli:
-          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/bench/**", "!$test"]
+          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/job/*.go", "!**/bench/**", "!$test"]
           deny:
             - {pkg: github.com/hbmr/hbmr/internal/cli, desc: only main calls the command line}
             - {pkg: github.com/spf13/cobra, desc: flags belong in internal/cli}
@@ -33,6 +33,8 @@ linters:
             - {pkg: github.com/hbmr/hbmr/doctor, desc: parts know no tool}
             - {pkg: github.com/hbmr/hbmr/hashtable, desc: parts know no tool}
             - {pkg: github.com/hbmr/hbmr/synctable, desc: parts know no tool}
+            - {pkg: github.com/hbmr/hbmr/verify, desc: parts know no tool}
+            - {pkg: github.com/hbmr/hbmr/job, desc: parts know no tool}
             - {pkg: github.com/hbmr/hbmr/internal/rpc, desc: go through hbase}
         engine:
           files: ["**/mapreduce/*.go", "**/internal/extsort/*.go", "!$test"]

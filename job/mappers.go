@@ -41,12 +41,16 @@ func (m *mappers) prefix(input int) []byte {
 // Plan also settles what the outputs receive, which depends on the inputs.
 func (m *mappers) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
 	plans := make([]mapreduce.Plan, len(m.inputs))
+	var read []mapreduce.Traits
 	for i, input := range m.inputs {
 		if err := m.run.guard(func() (err error) { plans[i], err = input.plan(ctx, settings); return err }); err != nil {
 			return mapreduce.Plan{}, err
 		}
+		if !input.isText {
+			read = append(read, plans[i].Traits)
+		}
 	}
-	if err := m.run.describeOutputs(ctx, inputTraits(plans)); err != nil {
+	if err := m.run.describeOutputs(ctx, read); err != nil {
 		return mapreduce.Plan{}, err
 	}
 	all := mapreduce.Plan{Traits: m.run.traits(), Paced: true, Varies: true}
@@ -90,17 +94,6 @@ func (m *mappers) collect(ctx context.Context, plans []mapreduce.Plan, receipts 
 	return nil
 }
 
-// inputTraits are those of the first input, with its cluster's labels only if all share that.
-func inputTraits(plans []mapreduce.Plan) mapreduce.Traits {
-	traits := plans[0].Traits
-	for _, plan := range plans {
-		if plan.Traits.ClusterID != traits.ClusterID {
-			traits.ClusterID, traits.Labels = "", nil
-		}
-	}
-	return traits
-}
-
 // inputOf returns a split's input, and the split as that input planned it.
 func (m *mappers) inputOf(split mapreduce.Split) (int, mapreduce.Split, error) {
 	if len(m.inputs) == 1 {
@@ -132,10 +125,10 @@ func (m *mappers) Read(ctx context.Context, engine *mapreduce.Task, emit cell.Em
 }
 
 func (m *mappers) mapSplit(ctx context.Context, input int, engine *mapreduce.Task, emit cell.Emit) error {
-	t := m.run.newTask(ctx, engine, emit)
+	t := &Task{ctx: ctx, run: m.run, engine: engine}
 	t.took(0, 0, 0) // the output must not pass for input, even if that is empty
 	if m.run.Reduce == nil {
-		return t.finish(m.inputs[input].read(t))
+		return t.write(emit, m.inputs[input].read)
 	}
 	pairs := newShuffler(t, emit)
 	t.shuffles, t.drain = true, pairs.add

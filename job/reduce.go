@@ -75,7 +75,7 @@ func (r reducers) Read(ctx context.Context, engine *mapreduce.Task, emit cell.Em
 	if r.run.Partition.kind != evenRanges { // the user has chosen what one task reduces
 		engine.KeepWhole()
 	}
-	t := r.run.newTask(ctx, engine, emit)
+	t := &Task{ctx: ctx, run: r.run, engine: engine}
 	// The sort pushes and a reducer pulls, so they take turns, a batch at a time.
 	next, stop := iter.Pull(func(yield func(cell.Block) bool) {
 		err := r.pairs.Read(ctx, engine, func(batch cell.Batch) error {
@@ -89,7 +89,7 @@ func (r reducers) Read(ctx context.Context, engine *mapreduce.Task, emit cell.Em
 		}
 	})
 	defer stop()
-	return t.finish(r.reduce(&Values{task: t, next: next}))
+	return t.write(emit, func(t *Task) error { return r.reduce(&Values{task: t, next: next}) })
 }
 
 func (r reducers) reduce(values *Values) error {

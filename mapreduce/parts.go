@@ -102,6 +102,8 @@ type Traits struct {
 	// Schema describes the table that the cells come from, cut down to
 	// Families; nil is unknown.
 	Schema *schema.Table
+	// Undescribed says that the cells come from a table whose schema this user may not read.
+	Undescribed bool
 	// SplitPoints are the rows at which a new table for these cells should split.
 	SplitPoints [][]byte
 	// ClusterID names the cluster that the cells come from; "" is unknown.

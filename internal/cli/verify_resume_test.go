@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -37,7 +36,7 @@ func TestChecksResumeAndAreShared(t *testing.T) {
 		"verify": func(t *testing.T) {
 			args := []string{"verify", f.table, half, "--recheck-delay=0s"}
 			r := newResumable(t, c, args...)
-			r.stopAt(savedStream, syscall.SIGKILL, slowly)
+			r.killAt(savedStream, slowly)
 			wantUnbroken(t, r.finish(exitDifference))
 			wantUnbroken(t, f.plan(t, args...).finish(exitDifference, 1))
 		},
@@ -50,7 +49,7 @@ func TestChecksResumeAndAreShared(t *testing.T) {
 		"verifyrep": func(t *testing.T) {
 			args := []string{"verifyrep", c.Key, f.table, "--peerTableName", half}
 			r := newResumable(t, c, args...)
-			r.stopAt(savedStream, syscall.SIGKILL, slowly)
+			r.killAt(savedStream, slowly)
 			for _, o := range []outcome{r.finish(exitDifference), f.plan(t, args...).finish(exitDifference, 1)} {
 				if o.counter("BADROWS") != fixtureRows || strings.Count(o.stdout, "\n") != fixtureRows {
 					t.Errorf("got %s", o)
@@ -64,7 +63,7 @@ func TestChecksResumeAndAreShared(t *testing.T) {
 				t.Errorf("got %s", o)
 			}
 			r := newResumable(t, c, "synctable", hashes, f.table, target)
-			r.stopAt(savedStream, syscall.SIGKILL, slowly)
+			r.killAt(savedStream, slowly)
 			r.finish(exitDone)
 			f.wantCopy(t, target)
 		},
@@ -72,7 +71,7 @@ func TestChecksResumeAndAreShared(t *testing.T) {
 			file, target := filepath.Join(t.TempDir(), "since"), c.TableName(t, "")
 			r := newResumable(t, c, "copytable", f.table, "--new.name", target, "--since-file", file, "--verify")
 			r.run("--endtime=1").want(t, exitDone)
-			r.stopAt(savedStream, syscall.SIGKILL, slowly)
+			r.killAt(savedStream, slowly)
 			killed := time.Now().UnixMilli()
 			must(t, os.Rename(file, file+".old"))
 			r.run("--resume").want(t, exitFailed, "has been removed or replaced")
