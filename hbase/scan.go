@@ -66,6 +66,10 @@ func (c *Client) Scan(ctx context.Context, scan Scan, emit cell.Emit) (ScanStats
 	}
 	s := &scanner{client: c, table: scan.Table, message: message, stop: scan.Rows.Stop, budget: retry{client: c}}
 	s.replyRows = uint32(scan.CallSize.rows(math.MaxInt32))
+	if scan.Versions > 0 && scan.Filter == nil && !scan.Raw {
+		s.limit = &versionLimit{versions: scan.Versions, emit: emit}
+		emit = s.limit.write
+	}
 	s.rows = rowAssembler{emit: emit, from: bytes.Clone(scan.Rows.Start)}
 	for {
 		done, failure := s.readRegion(ctx)
@@ -142,6 +146,7 @@ type scanner struct {
 	stop      []byte
 	replyRows uint32
 	rows      rowAssembler
+	limit     *versionLimit // nil if the servers alone apply it
 	budget    retry
 	stats     ScanStats
 	emitErr   error
@@ -161,6 +166,10 @@ func (s *scanner) readRegion(ctx context.Context) (done bool, failure error) {
 
 	for reply := range remote.replies {
 		s.stats.Bytes += int64(len(reply.cells))
+		if s.limit != nil && s.limit.takesOver(reply.cells) {
+			s.message.MaxVersions = new(uint32(math.MaxInt32))
+			return false, nil
+		}
 		advanced, err := s.rows.add(reply.cells, reply.partial)
 		if err != nil {
 			s.emitErr = err
