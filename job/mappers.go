@@ -6,14 +6,15 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/mapreduce"
 )
 
 // mappers is the source of what a job's mappers write or emit. Where there are
-// several inputs, a split's keys start with its input's number and a colon, so
-// that a split alone says what to read, and the scans of all tables tile one range.
+// several inputs, a split's keys and files start with its input's number and a colon,
+// so that a split alone says what to read, and two inputs may share rows or files.
 type mappers struct {
 	run    *run
 	inputs []openInput
@@ -60,8 +61,7 @@ func (m *mappers) Plan(ctx context.Context, settings mapreduce.Settings) (mapred
 			all.Keys = append(all.Keys, underPrefix(m.prefix(i), keys))
 		}
 		for _, split := range plan.Splits {
-			split.Keys = underPrefix(m.prefix(i), split.Keys)
-			all.Splits = append(all.Splits, split)
+			all.Splits = append(all.Splits, m.numbered(i, split))
 		}
 		all.Fingerprint += plan.Digest()
 		all.Workers, all.Traits.Once = max(all.Workers, plan.Workers), all.Traits.Once || plan.Traits.Once
@@ -94,7 +94,17 @@ func (m *mappers) collect(ctx context.Context, plans []mapreduce.Plan, receipts 
 	return nil
 }
 
-// inputOf returns a split's input, and the split as that input planned it.
+// numbered returns an input's split as the job's plan has it.
+func (m *mappers) numbered(input int, split mapreduce.Split) mapreduce.Split {
+	prefix := m.prefix(input)
+	split.Keys, split.Files = underPrefix(prefix, split.Keys), slices.Clone(split.Files)
+	for i, file := range split.Files {
+		split.Files[i].URL = string(prefix) + file.URL
+	}
+	return split
+}
+
+// inputOf reverses numbered.
 func (m *mappers) inputOf(split mapreduce.Split) (int, mapreduce.Split, error) {
 	if len(m.inputs) == 1 {
 		return 0, split, nil
@@ -104,7 +114,11 @@ func (m *mappers) inputOf(split mapreduce.Split) (int, mapreduce.Split, error) {
 	if err != nil || n < 1 || n > len(m.inputs) {
 		return 0, split, fmt.Errorf("none of the job's %d inputs has %s", len(m.inputs), split)
 	}
-	split.Keys = withoutPrefix(m.prefix(n-1), split.Keys)
+	prefix := m.prefix(n - 1)
+	split.Keys, split.Files = withoutPrefix(prefix, split.Keys), slices.Clone(split.Files)
+	for i, file := range split.Files {
+		split.Files[i].URL = strings.TrimPrefix(file.URL, string(prefix))
+	}
 	return n - 1, split, nil
 }
 
@@ -113,15 +127,8 @@ func (m *mappers) Read(ctx context.Context, engine *mapreduce.Task, emit cell.Em
 	if err != nil {
 		return err
 	}
-	if len(m.inputs) == 1 {
-		return m.mapSplit(ctx, 0, engine, emit)
-	}
-	own := *engine
-	own.Split = split
-	err = m.mapSplit(ctx, input, &own, emit)
-	own.SetProgress(0) // the engine completes its own task
-	engine.Note = own.Note
-	return err
+	return engine.ReadAs(split, func(part mapreduce.Split) mapreduce.Split { return m.numbered(input, part) },
+		func() error { return m.mapSplit(ctx, input, engine, emit) })
 }
 
 func (m *mappers) mapSplit(ctx context.Context, input int, engine *mapreduce.Task, emit cell.Emit) error {

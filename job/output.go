@@ -128,10 +128,10 @@ func (r *run) openTable(ctx context.Context, output *Output) (openOutput, error)
 		r.tree, table = table.HFileOutput, table.Nested(false)
 	}
 	opened := openOutput{name: table.Name.String(), sink: table.Sink(r.session.Settings), table: &table}
-	r.overwrites = r.overwrites || table.HFileOutput == nil && slices.ContainsFunc(r.scanned, func(read source.Table) bool {
+	overwrites := table.HFileOutput == nil && slices.ContainsFunc(r.scanned, func(read source.Table) bool {
 		return read.Name == table.Name && read.Client.ID() == table.Client.ID()
 	})
-	if r.Stream && r.overwrites {
+	if r.Stream && overwrites {
 		return opened, fmt.Errorf("a job with Stream cannot write %s, since it would read its own output; read a snapshot of it, or do without Stream", opened.name)
 	}
 	if r.Stream && !table.Bulkload && table.HFileOutput == nil {

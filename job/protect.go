@@ -51,12 +51,13 @@ func inheritProtection(output *mapreduce.Traits, read []mapreduce.Traits) {
 	}
 }
 
-// checkEncrypted refuses an output without any encrypted family, in a job that reads one.
+// checkEncrypted refuses an output without any encrypted family, in a job that reads one
+// or cannot tell.
 func (o *openOutput) checkEncrypted(ctx context.Context, read []mapreduce.Traits, allowed loss.Allowed) error {
 	hasEncrypted := func(table *schema.Table) bool {
 		return table != nil && slices.ContainsFunc(table.Families, schema.Family.Encrypted)
 	}
-	i := slices.IndexFunc(read, func(traits mapreduce.Traits) bool { return hasEncrypted(traits.Schema) })
+	i := slices.IndexFunc(read, func(traits mapreduce.Traits) bool { return traits.Undescribed || hasEncrypted(traits.Schema) })
 	if i < 0 {
 		return nil
 	}
@@ -70,6 +71,10 @@ func (o *openOutput) checkEncrypted(ctx context.Context, read []mapreduce.Traits
 		if hasEncrypted(target) {
 			return nil
 		}
+	}
+	if read[i].Undescribed {
+		return allowed.Check(loss.Encryption, fmt.Sprintf(
+			"without a CREATE or ADMIN grant nothing shows whether the job reads an encrypted family, and %s is not known to have one", o.name))
 	}
 	return allowed.Check(loss.Encryption, fmt.Sprintf("the job reads an encrypted family of %s, and %s has none", read[i].Schema.Name, o.name))
 }

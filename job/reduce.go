@@ -16,7 +16,7 @@ import (
 // Values streams the values of one key, so there may be more than memory holds.
 type Values struct {
 	task *Task
-	// next lends the sort's next batch, and cells is what is left of the last.
+	// next returns the sort's next batch, and cells is what is left of the last.
 	next  func() (cell.Block, bool)
 	cells cell.Block
 	// row is the key, after its partition.
@@ -25,7 +25,7 @@ type Values struct {
 }
 
 // All yields the values that have not been yielded yet, in the order of the
-// input, equal ones included. Each is lent until the next.
+// input, equal ones included. They are lent until the reducer returns.
 func (v *Values) All() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for {
@@ -64,8 +64,8 @@ type reducers struct {
 
 func (r reducers) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
 	plan, err := r.pairs.Plan(ctx, settings)
-	plan.Paced = true // the rate is for reading the input and for writing the outputs
-	plan.Varies = true
+	// The rate is for reading the input and for writing the outputs, which is here only with Stream.
+	plan.Paced, plan.Varies = !r.run.Stream, true
 	return plan, err
 }
 
@@ -79,7 +79,8 @@ func (r reducers) Read(ctx context.Context, engine *mapreduce.Task, emit cell.Em
 	// The sort pushes and a reducer pulls, so they take turns, a batch at a time.
 	next, stop := iter.Pull(func(yield func(cell.Block) bool) {
 		err := r.pairs.Read(ctx, engine, func(batch cell.Batch) error {
-			if engine.Took(0, 0, int64(len(batch.Cells))); !yield(batch.Cells) {
+			// A reducer may hold on to values from earlier batches.
+			if engine.Took(0, 0, int64(len(batch.Cells))); !yield(bytes.Clone(batch.Cells)) {
 				return errAbandoned
 			}
 			return nil

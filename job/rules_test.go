@@ -183,7 +183,10 @@ func TestTheLongestKeysPassBothSorts(t *testing.T) {
 	key, outputs := strings.Repeat("k", cell.MaxRowLength), []*job.Output{textOutput(t), textOutput(t)}
 	runJob(t, job.Job{
 		Inputs: []job.Input{job.Lines{Paths: writeFile(t, "in.txt", key+" 1\n"), Map: emitPair}}, Outputs: outputs,
-		Reduce: func(t *job.Task, key []byte, _ *job.Values) error { t.Put(outputs[1], key, "d", "v", []byte("1")); return nil },
+		Reduce: func(t *job.Task, key []byte, _ *job.Values) error {
+			t.Put(outputs[1], key, "d", "v", []byte("1"))
+			return nil
+		},
 	}, 0, "--checkpoint", "1ms")
 	if got := readText(t, outputs[1]); got[key] != "1" {
 		t.Errorf("the row is not among the %d written", len(got))

@@ -49,8 +49,6 @@ type run struct {
 	sink mapreduce.Sink
 	// tree, if set, is the folder that holds the HFiles of several tables.
 	tree *storage.Path
-	// overwrites says that an output is among scanned.
-	overwrites bool
 	// protects says that the ACLs and labels of what is read must reach the outputs.
 	protects bool
 }

@@ -112,7 +112,7 @@ func paths(t testing.TB) map[string]func() error {
 			t.Get(lookup, row.Key(), row.Key())
 			return nil
 		}),
-		"stream": func() error { return streamed.add(batch.Cells) },
+		"stream":  func() error { return streamed.add(batch.Cells) },
 		"emit":    shuffling(Job{Partition: ByHash(7)}),
 		"combine": shuffling(Job{Combine: Sum}),
 		"reduce":  func() error { values.cells = batch.Cells; return reducers{run: reducing.run}.reduce(values) },
@@ -203,8 +203,10 @@ func TestOutputsInheritFromAllThatIsRead(t *testing.T) {
 		t.Errorf("two clusters gave %+v", two)
 	}
 	folder := &openOutput{}
-	if err := folder.checkEncrypted(t.Context(), read, nil); err == nil || folder.checkEncrypted(t.Context(), read, loss.Allowed{loss.Encryption}) != nil {
-		t.Errorf("an encrypted input gave %v", err)
+	for _, read := range [][]mapreduce.Traits{read, {{}, {Undescribed: true}}} {
+		if err := folder.checkEncrypted(t.Context(), read, nil); err == nil || folder.checkEncrypted(t.Context(), read, loss.Allowed{loss.Encryption}) != nil {
+			t.Errorf("an input that may be encrypted gave %v", err)
+		}
 	}
 }
 

@@ -129,12 +129,16 @@ func (l *ledger) keepSaving(ctx context.Context) (stop func()) {
 
 // worthSaving reports whether there are new receipts, and their cost is due.
 func (l *ledger) worthSaving(ctx context.Context) bool {
+	return l.hasPending() && (l.settle == nil || l.cadence.allowsCostly() || ctx.Err() != nil)
+}
+
+func (l *ledger) hasPending() bool {
 	if l == nil {
 		return false
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return len(l.pending) > 0 && (l.settle == nil || l.cadence.allowsCostly() || ctx.Err() != nil)
+	return len(l.pending) > 0
 }
 
 // trySave is save for a job that goes on regardless.

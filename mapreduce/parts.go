@@ -123,7 +123,7 @@ type Needs struct {
 	// Borders are ascending rows that a sort's splits should not cross. Nil
 	// leaves them to the sort; empty but not nil is a table of one region.
 	Borders [][]byte
-	// Open are ranges between Borders in which the borders are left to the sort too.
+	// Open are ascending ranges between Borders in which the borders are left to the sort too.
 	Open []cell.Range
 	// MaxPieces bounds a sort's splits between two borders; 0 is no bound.
 	MaxPieces int

@@ -25,8 +25,9 @@ type Plan struct {
 	// Fingerprint, if set, differs for any other input with the same keys and
 	// files. A job is not resumed once it has changed.
 	Fingerprint string
-	// Varies says that a split read again may yield other keys, as a user's mapper
-	// may. A resume that has to sort again then also writes all again.
+	// Varies says that a split read again may yield other cells, as it may under a
+	// user's mapper, or once the job has written the table that it reads. Its sort is
+	// then saved before it is read, so that a resume goes on with the same cells.
 	Varies bool
 	// Collect, if set, gets the receipts of all splits, in order, once all have
 	// been read: in whichever process, and before the sink commits. Where there is

@@ -421,7 +421,10 @@ func TestOutputsOfAMapperThatVariesAreNotMixed(t *testing.T) {
 		}
 		w.shift++
 		report, _ := w.process(t, dir, Settings{}, killed, never)
-		w.judge(t, report)
+		w.shift--
+		if w.judge(t, report); w.read.Load() > int64(w.rows) {
+			t.Errorf("%d rows were read for %d", w.read.Load(), w.rows)
+		}
 	})
 }
 

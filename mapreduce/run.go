@@ -61,8 +61,6 @@ type job struct {
 	needs    Needs
 	cadence  cadence
 	share    *Share // nil if this process does all
-	// sortedAnew says that this process has added to the sort.
-	sortedAnew bool
 }
 
 func (j *job) run(ctx context.Context, result *outcome, checkOrder bool) (err error) {
@@ -112,10 +110,6 @@ func (j *job) deliver(ctx context.Context, s *stage, traits Traits) (receipts []
 	earlier, _, err := s.ledger.load(ctx)
 	if err != nil {
 		return nil, err
-	}
-	if j.plan.Varies && j.sortedAnew && len(earlier) > 0 && len(s.left(earlier)) > 0 {
-		journal.Set(ctx, s.name, checkpoint{})
-		earlier = nil
 	}
 	defer func() {
 		resumable := journal.Saving(ctx) && (s.ledger.hasSaved() || journal.Has(ctx, s.openedName()))

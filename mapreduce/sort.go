@@ -1,9 +1,11 @@
 package mapreduce
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/extsort"
@@ -119,7 +121,7 @@ func readSorted(ctx context.Context, cells sorted, task *Task, emit cell.Emit) e
 }
 
 // planSorted divides the sorted cells within all for a sink. It also returns the
-// split points for a new table: the given ones or, if the sink leaves the
+// split points for a new table: the given ones or, where the sink leaves the
 // borders open too, even ones.
 func planSorted(sample extsort.Sample, all cell.Range, needs Needs, splitPoints [][]byte, workers int) ([]Split, [][]byte) {
 	const (
@@ -130,12 +132,21 @@ func planSorted(sample extsort.Sample, all cell.Range, needs Needs, splitPoints 
 	total := sample.Size(all)
 	shares := int(min(int64(workers), total/smallestPiece))
 
-	borders := needs.Borders
+	// sharesOf returns how many workers' shares lie within keys.
+	sharesOf := func(keys cell.Range) float64 {
+		return float64(sample.Size(keys)) / float64(max(total, 1)) * float64(shares)
+	}
+
+	borders, open := needs.Borders, needs.Open
 	if borders == nil {
-		if len(splitPoints) == 0 {
-			splitPoints = sample.Divide(all, max(shares, int((total+regionSize/2)/regionSize)))
+		if borders = splitPoints; len(splitPoints) == 0 {
+			open = []cell.Range{all}
 		}
-		borders = splitPoints
+	}
+	for _, keys := range open {
+		even := sample.Divide(keys, max(int(sharesOf(keys)+0.5), int((sample.Size(keys)+regionSize/2)/regionSize)))
+		splitPoints, borders = slices.Concat(splitPoints, even), slices.Concat(borders, even)
+		slices.SortFunc(borders, bytes.Compare)
 	}
 	if needs.Serial {
 		return []Split{{Keys: all, Size: total}}, splitPoints
@@ -144,7 +155,7 @@ func planSorted(sample extsort.Sample, all cell.Range, needs Needs, splitPoints 
 	var splits []Split
 	for _, region := range all.Cut(borders) {
 		// A region is cut once it exceeds a worker's share by a quarter.
-		pieces := int(float64(sample.Size(region))/float64(max(total, 1))*float64(shares) + 0.75)
+		pieces := int(sharesOf(region) + 0.75)
 		if needs.MaxPieces > 0 {
 			pieces = min(pieces, needs.MaxPieces)
 		}

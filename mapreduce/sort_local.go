@@ -54,8 +54,7 @@ func (j *job) sortLocally(ctx context.Context, first *stage, readers int, keepEq
 	if receipts, err = first.run(ctx, earlier); err != nil {
 		return nil, receipts, err
 	}
-	j.sortedAnew = len(receipts) > len(earlier)
-	return l, receipts, first.progress.timed(Times{Sort: 1}, func() error { return l.seal(ctx) })
+	return l, receipts, first.progress.timed(Times{Sort: 1}, func() error { return l.seal(ctx, j.plan.Varies) })
 }
 
 // rank orders pieces as they are in the input.
@@ -79,13 +78,19 @@ func (l *localSort) restore(ctx context.Context) ([]Receipt, error) {
 	return earlier, nil
 }
 
-// seal saves before and after, since it can take many merges.
-func (l *localSort) seal(ctx context.Context) (err error) {
+// seal saves before and after, since it can take many merges. With mustSave, it
+// fails rather than leave a resume to read any split again.
+func (l *localSort) seal(ctx context.Context, mustSave bool) (err error) {
 	if l.ledger.worthSaving(ctx) {
 		l.ledger.trySave(ctx)
 	}
 	if l.stats, err = l.Seal(ctx); err == nil && l.ledger.hasSaved() {
 		l.ledger.trySave(ctx)
+	}
+	if err == nil && mustSave && l.ledger.hasPending() && journal.Saving(ctx) {
+		if err = l.ledger.save(ctx); err != nil {
+			return fmt.Errorf("%w; give a --work-dir with room", err)
+		}
 	}
 	return err
 }
