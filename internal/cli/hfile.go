@@ -19,9 +19,9 @@ func newHFile(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "hfile",
 		Short: "Describe, print or check HFiles, with no cluster",
-		Long: `Describe, print or check HFiles, with no cluster.
-
-Each FILE is a path, a URL or a glob. A glob leaves out names that start with . or _.`,
+		Long:  "Each FILE is a path, a URL or a glob. A glob leaves out names that start with . or _.",
+		Example: `  hbmr hfile info ./out/d/0a1b
+  hbmr hfile check './out/*/*'`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return usagef("choose info, dump or check") },
 	}

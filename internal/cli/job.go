@@ -36,7 +36,7 @@ func (f *jobFlags) register(command *cobra.Command) {
 	flags.StringVar(&f.MapOutputCodec, "map-output-codec", "", "compress a sort's spills with `CODEC`: snappy (default), lz4, zstd, gzip or none")
 	registerResume(flags, &f.WorkDir)
 	f.registerEngine(flags)
-	flags.DurationVar(&f.Checkpoint, "checkpoint", 0, "save the progress this often, whatever that costs (default follows the job's length)")
+	flags.DurationVar(&f.Checkpoint, "checkpoint", 0, "save the progress once per `DURATION`, whatever that costs (default follows the job's length)")
 	rateFlag(flags, &f.Rate, "move at most `N|SIZE` a second: 5000 is rows, 50MB is bytes")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "check everything, show the plan and write nothing")
 }

@@ -35,7 +35,7 @@ func (p *Program) Run(ctx context.Context, args []string, streams Streams) int {
 func (p *Program) install(a *app, root *cobra.Command) {
 	name, arguments, _ := strings.Cut(strings.TrimSpace(p.Usage), " ")
 	name = cmp.Or(name, "job")
-	root.Use, root.Short, root.Long = name, p.Help, ""
+	root.Use, root.Short, root.Long, root.Example, root.Version = name, p.Help, "", "", ""
 	s := &Session{Name: name, a: a}
 	command := &cobra.Command{
 		Use: programCommand + " " + arguments, Short: "Run the job; the word may be left out", Long: p.Help,

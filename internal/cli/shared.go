@@ -73,6 +73,8 @@ func newCommit(a *app) *cobra.Command {
 		Short: "End a planned job's stage, and finish the job or open the next",
 		Long: `Check that workers have finished every split of the stage. If that was the last, finish the job as its own command would.
 Otherwise print the next stage's splits and exit 5. If splits are missing, print those and exit 1.`,
+		Example: `  hbmr commit hdfs:///tmp/job1
+  hbmr commit hdfs:///tmp/job1 --abort`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			s, j, err := openSharedJob(a, command, args[0], journal.Continue)
@@ -95,7 +97,7 @@ func (a *app) registerOwnFlags(flags *pflag.FlagSet) {
 	flags.String("work-dir", "", "keep this process's spills in the local `DIR` (default the system's temporary folder)")
 	flags.String("timeout", "", "stop after this `DURATION`")
 	for name := range strings.FieldsSeq("rate allow max-errors peer.keytab peer.principal " + otherConfFlags) {
-		flags.String(name, "", "as for the job's own command, in this process")
+		flags.String(name, "", "this process's `VALUE` for the job's flag of that name")
 	}
 	if a.program != nil && a.program.Flags != nil {
 		a.program.Flags.VisitAll(func(own *flag.Flag) {
