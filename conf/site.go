@@ -122,6 +122,8 @@ func (c *Config) addFile(path string, depth int) error {
 	var root element
 	if err := decoder.Decode(&root); in.N == 0 {
 		return fmt.Errorf("the configuration %s is larger than the limit of %d MiB; is it a site file?", path, maxFileSize>>20)
+	} else if errors.Is(err, io.EOF) {
+		return fmt.Errorf("read the configuration %s: it is not XML; give a file such as hbase-site.xml, or its folder", path)
 	} else if err != nil {
 		return fmt.Errorf("read the configuration %s: %w", path, err)
 	}

@@ -92,10 +92,11 @@ func (a *app) connect(ctx context.Context, config *conf.Config) (*hbase.Client, 
 		config.Set(hbase.CompressorKey, a.cluster.compression)
 	}
 	client, err := hbase.Connect(ctx, config, a.log)
-	if err == nil {
-		a.clients = append(a.clients, client)
+	if err != nil {
+		return nil, adviseOnCluster(config, err)
 	}
-	return client, err
+	a.clients = append(a.clients, client)
+	return client, nil
 }
 
 // resolveAll reads paths from the command line.

@@ -63,7 +63,7 @@ func (a *app) sourceTable(ctx context.Context, name string, cells *selectionFlag
 
 func (a *app) openSnapshot(ctx context.Context, name, url string) (source.Table, error) {
 	if err := snapshot.CheckName(name); err != nil {
-		return source.Table{}, usage(err)
+		return source.Table{}, usagef("%w; to read a table's files with no snapshot of your own, use --direct", err)
 	}
 	root, home, err := a.snapshotRoot(ctx, a.files, url)
 	if err != nil {

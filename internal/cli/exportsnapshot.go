@@ -75,7 +75,6 @@ Files that are there and intact are skipped. The snapshot appears only when it i
 	for _, name := range []string{"split-size", "memory", "map-output-codec", "work-dir"} {
 		flags.Lookup(name).Hidden = true
 	}
-	command.MarkFlagsOneRequired("snapshot", "table")
 	command.MarkFlagsMutuallyExclusive("snapshot", "table")
 	a.acceptKeys(command, javaKeys{used: []string{exportFromPrefix, exportToPrefix}})
 	return command
@@ -83,6 +82,9 @@ Files that are there and intact are skipped. The snapshot appears only when it i
 
 func (c *exportSnapshotCommand) run(ctx context.Context, a *app) (err error) {
 	options := &c.options
+	if options.Snapshot == "" && c.table == "" {
+		return usagef("name the snapshot with --snapshot, or have one taken with --table")
+	}
 	if c.to == "" {
 		return usagef("name the target's root directory with --copy-to")
 	}

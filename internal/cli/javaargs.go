@@ -17,9 +17,12 @@ const (
 	unused = "unused"
 )
 
+// driverClass is Java's launcher, whose first argument names the tool.
+const driverClass = "org.apache.hadoop.hbase.mapreduce.Driver"
+
 // normalize rewrites a Java tool's command line for cobra: a class name in any
-// case as the command, long options after one dash, and negative numbers as
-// positionals.
+// case, or hbase's "snapshot export", as the command, long options after one
+// dash, and negative numbers as positionals.
 func normalize(root *cobra.Command, args []string) []string {
 	if len(args) > 0 && strings.HasPrefix(args[0], "__") { // shell completion
 		return args
@@ -51,6 +54,9 @@ func normalize(root *cobra.Command, args []string) []string {
 				options = append(options, words...)
 			}
 			seen[flag] = flag != nil && flag.Annotations[firstWins] != nil
+		case len(path)+len(positionals) == 0 && arg == driverClass:
+		case len(path)+len(positionals) == 0 && arg == "snapshot" && len(args) > 0 && args[0] == "export":
+			args = slices.Concat([]string{"exportsnapshot"}, args[1:])
 		case len(positionals) == 0 && subcommand(command, arg) != nil:
 			command = subcommand(command, arg)
 			path = append(path, command.Name())

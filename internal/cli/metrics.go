@@ -41,7 +41,9 @@ func (f metricsFile) check() error {
 			err = draft.Cleanup()
 		}
 	}
-	if err != nil {
+	if failure, found := errors.AsType[*fs.PathError](err); found { // it may name the draft
+		return usagef("--metrics-file %s: %w; its folder must exist and be yours", f, failure.Err)
+	} else if err != nil {
 		return usagef("--metrics-file: %w", err)
 	}
 	return nil

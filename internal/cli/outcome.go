@@ -124,7 +124,9 @@ func (a *app) explain(ctx context.Context, command *cobra.Command, err error) (i
 	if chosen, found := errors.AsType[exitError](err); found {
 		code = chosen.code
 	} else if !a.started {
-		code = exitUsage
+		code, err = exitUsage, adviseOnUsage(command, err)
+	} else if a.files != nil {
+		err = a.adviseOnFiles(command, err)
 	}
 	if code == exitUsage {
 		err = fmt.Errorf("%w (see '%s --help')", err, command.CommandPath())

@@ -20,7 +20,7 @@ import (
 func registerResume(flags *pflag.FlagSet, workDir *string) {
 	flags.Bool("resume", false, "go on where a failed run of this job stopped, or start if there is none")
 	flags.StringVar(workDir, "work-dir", "", "keep checkpoints and a sort's spills in `DIR` (default hbmr in the user's state folder)")
-	flags.Duration("timeout", 0, "stop after this long, as in 90m or 8h, and keep the progress")
+	flags.Var(new(duration), "timeout", "stop after this `DURATION`, such as 90m or 8h, and keep the progress")
 }
 
 // rerun ends a command that has found its job's journal. The job's own command
@@ -65,9 +65,7 @@ func (a *app) beginJob(command *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
-	if timeout, _ := flags.GetDuration("timeout"); timeout < 0 {
-		return usagef("--timeout %s is negative", timeout)
-	} else if timeout > 0 {
+	if timeout, _ := flags.GetDuration("timeout"); timeout > 0 {
 		ctx, a.stopClock = context.WithTimeoutCause(ctx, timeout, timedOut(timeout))
 	}
 	command.SetContext(a.journal.Context(ctx))

@@ -50,6 +50,9 @@ func listTables(command *cobra.Command, a *app, pattern string) error {
 			names = append(names, table.String())
 		}
 	}
+	if len(names) == 0 && !strings.Contains(pattern, ".*") {
+		a.log.Info(fmt.Sprintf("no table's whole name matches; write '.*' for any text, as in '%s.*'", pattern))
+	}
 	return a.result(names, func(out io.Writer) {
 		for _, name := range names {
 			fmt.Fprintln(out, name)

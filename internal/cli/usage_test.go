@@ -164,6 +164,8 @@ func TestJavaArgumentsAreNormalized(t *testing.T) {
 		"rowcounter t --range a,b --range c,d":  "rowcounter --range a,b -- t",
 		"rowcounter tables":                     "rowcounter -- tables",
 		"help RowCounter":                       "help rowcounter",
+		"snapshot export -snapshot s":           "exportsnapshot --snapshot s",
+		driverClass + " import t d":             "import -- t d",
 	} {
 		root := newRoot(&app{})
 		if got := normalize(root, strings.Fields(line)); !slices.Equal(got, strings.Fields(want)) {

@@ -6,9 +6,12 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
+
+	"github.com/hbmr/hbmr/internal/moment"
 )
 
 // numberFlag registers a decimal number of at least lowest. pflag's own would read 010 as eight.
@@ -57,6 +60,20 @@ func parseSize(text string) (int64, error) {
 		return 0, errors.New("write a size such as 64MB or 2GiB")
 	}
 	return int64(size), nil
+}
+
+// duration is a flag's value that, unlike pflag's own, takes days and cannot be negative.
+type duration time.Duration
+
+func (d *duration) String() string { return time.Duration(*d).String() }
+func (d *duration) Type() string   { return "duration" }
+
+func (d *duration) Set(text string) error {
+	length, ok := moment.ParseAge(text)
+	if *d = duration(length); !ok {
+		return errors.New("write a duration such as 90m, 8h or 2d")
+	}
+	return nil
 }
 
 // commaList splits a list, trims its entries and drops the empty ones.
