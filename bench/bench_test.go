@@ -25,27 +25,31 @@ func TestReportsMayDifferOnlyWhereJavaIsWrong(t *testing.T) {
 	}
 }
 
-func TestTableShowsTheQuickestRuns(t *testing.T) {
-	r, err := newRequest(allRows(fullLines), "", "count, tsv bulk")
+func TestTableAndChartShowTheMedianRuns(t *testing.T) {
+	r, err := newRequest(headlineRows(fullLines), "", "count*, tsv bulk")
 	if err != nil {
 		t.Fatal(err)
 	}
-	best := scores{}
-	for _, seconds := range []time.Duration{9, 6, 7} {
-		best.add(entry{"count", java}, testcluster.Result{Wall: seconds * time.Second, CPU: 4 * time.Second, PeakRSS: 600 << 20})
+	count, s := r.rows[0], scores{}
+	for _, seconds := range []time.Duration{9, 5, 6} {
+		s[count.entry(java)] = append(s[count.entry(java)], timing{Result: testcluster.Result{Wall: seconds * time.Second, CPU: 4 * time.Second, PeakRSS: 600 << 20}})
 	}
-	best.add(entry{"count", hbmr}, testcluster.Result{Wall: 3 * time.Second, CPU: time.Second, PeakRSS: 20 << 20})
-	const want = `| count | 6.00 | 4.00 | 600 | 3.00 | 1.00 | 20 | 2.00x | 4.0x | 1.7x, 5x | no: CPU |
-| tsv bulk |  |  |  |  |  |  |  |  | 10x, 5x |  |
+	s[count.entry(hbmr)] = timings{{testcluster.Result{Wall: 3 * time.Second, CPU: time.Second, PeakRSS: 20 << 20}, 5 * time.Second}}
+	const want = `| count | 2.0x | 4.0x | 1.7x, 5x | no: CPU | 6.00 (5.00–9.00) | 4.00 | 600 | 3.00 | 1.00 | 20 | 5.00 | 3.5 |
+| count snapshot |  |  | 10x, 5x |  | 6.00 (5.00–9.00) | 4.00 | 600 |  |  |  |  | 0.5 |
+| tsv bulk |  |  | 10x, 5x |  |  |  |  |  |  |  |  | 2.5 |
 `
-	if got := best.table(r.rows); !strings.HasSuffix(got, want) {
+	if got := s.table(r.rows); !strings.HasSuffix(got, want) {
 		t.Errorf("got\n%s", got)
+	}
+	if chart := s.chart(r.rows); !strings.Contains(chart, ">2.0x<") || strings.Contains(chart, "tsv bulk") {
+		t.Errorf("got\n%s", chart)
 	}
 }
 
 func TestLinesHaveTheStatedSize(t *testing.T) {
 	const lines = 10_000
-	g, size := newGenerator(), 0
+	g, size := newGenerator(plainRows()), 0
 	for range lines {
 		size += len(g.next())
 	}

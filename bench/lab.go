@@ -11,6 +11,7 @@ import (
 
 	"github.com/hbmr/hbmr/conf"
 	"github.com/hbmr/hbmr/internal/testcluster"
+	"github.com/hbmr/hbmr/internal/tests3"
 	"github.com/hbmr/hbmr/storage"
 )
 
@@ -20,6 +21,9 @@ type lab struct {
 	kerberos string // the cluster's protection, if any
 	cluster  *testcluster.Cluster
 	client   *testcluster.Fixture
+	s3       *tests3.Server
+	stopS3   func()
+	route    route
 	files    *storage.Resolver
 	root     storage.Path                  // of HDFS
 	made     map[input]error               // how making each input ended
@@ -39,8 +43,13 @@ func startLab(ctx context.Context, o options, kerberos string) (*lab, error) {
 	if err != nil {
 		return nil, errors.Join(err, cluster.Stop())
 	}
+	s3, stopS3, err := tests3.StartFake(nil)
+	if err != nil {
+		return nil, errors.Join(err, cluster.Stop())
+	}
 	l := &lab{
-		options: o, kerberos: kerberos, cluster: cluster, client: cluster.Fixture(), files: storage.NewResolver(config),
+		options: o, kerberos: kerberos, cluster: cluster, client: cluster.Fixture(), files: storage.NewResolver(s3.Configure(config)),
+		s3: s3, stopS3: stopS3, route: route{s3Endpoint: s3.Endpoint},
 		made: map[input]error{}, digests: map[string]testcluster.Digest{},
 	}
 	if l.root, err = l.files.Resolve(cluster.HDFS + "/"); err == nil {
@@ -53,6 +62,7 @@ func startLab(ctx context.Context, o options, kerberos string) (*lab, error) {
 }
 
 func (l *lab) stop() error {
+	defer l.stopS3()
 	return errors.Join(l.files.Close(), l.cluster.Stop())
 }
 
@@ -60,10 +70,10 @@ func (l *lab) stop() error {
 // which the side that runs first would otherwise pay for.
 func (l *lab) warmUp() error {
 	fmt.Println("warming up the server")
-	if err := l.createTable(target, 1); err != nil {
+	if err := l.client.CreateTable(layout{regions: 1}.schema(target, false)); err != nil {
 		return err
 	}
-	if err := l.client.Fill(target, testcluster.Rows{Family: family, Count: l.lines / 8, Columns: rowCells, ValueSize: 14}); err != nil {
+	if err := l.client.Fill(target, testcluster.Rows{Family: family, Count: l.lines / 8, Columns: 5, ValueSize: 14}); err != nil {
 		return err
 	}
 	if err := l.client.Flush(target); err != nil {
@@ -93,39 +103,52 @@ func (l *lab) prepare(ctx context.Context, inputs ...input) error {
 
 func (l *lab) tableNames() []string { return slices.Sorted(maps.Keys(l.digests)) }
 
-// createTable creates an empty table whose regions share the hex keys evenly.
-func (l *lab) createTable(name string, regions int) error {
-	schema := testcluster.Table{Name: name, Families: []testcluster.Family{
-		{Name: family, Settings: map[string]string{"DATA_BLOCK_ENCODING": "FAST_DIFF", "COMPRESSION": "SNAPPY"}},
-	}}
-	for i := 1; i < regions; i++ {
-		schema.Splits = append(schema.Splits, fmt.Appendf(nil, "%x", 16*i/regions))
-	}
-	return l.client.CreateTable(schema)
-}
-
 // reset removes what the last run wrote. Dropping its table waits for the
 // table's flushes and ends its compactions, so none reaches the next timing.
-func (l *lab) reset(ctx context.Context, withTarget bool) error {
-	if err := errors.Join(l.client.Drop(target), l.root.Join(output).RemoveAll(ctx)); err != nil || !withTarget {
+func (l *lab) reset(ctx context.Context, empty *layout) error {
+	err := l.client.Drop(target)
+	for _, folder := range []string{output, localOutput, s3Output} {
+		path, failure := l.files.Resolve(l.expand(folder))
+		if failure != nil {
+			return failure
+		}
+		err = errors.Join(err, path.RemoveAll(ctx))
+	}
+	if err != nil || empty == nil {
 		return err
 	}
-	return l.createTable(target, regions)
+	return l.client.CreateTable(empty.schema(target, false))
 }
 
-// trial times one side of a row from a clean start, and checks its result.
-func (l *lab) trial(ctx context.Context, r row, s side) (result testcluster.Result, err error) {
-	if err := l.reset(ctx, r.usesTarget); err != nil {
-		return result, err
+// trial times one side of a row from a clean start, and checks its result if asked.
+func (l *lab) trial(ctx context.Context, r row, s side, checked bool) (timing, error) {
+	if err := l.reset(ctx, r.target); err != nil {
+		return timing{}, err
 	}
-	syscall.Sync() // nor may the kernel write out an earlier run's files during this one
+	run, err := l.time(ctx, r, s)
+	if err != nil || !checked {
+		return run, err
+	}
+	return run, r.check(ctx, l, run.Result, s)
+}
+
+func (l *lab) time(ctx context.Context, r row, s side) (run timing, err error) {
+	if r.distant {
+		back, err := l.moveAway()
+		if back != nil {
+			defer back()
+		}
+		if err != nil {
+			return run, err
+		}
+	}
+	syscall.Sync() // the kernel must not write out an earlier run's files during this one
+	before := busyTime()
 	if s == java {
-		result, err = l.runJava(ctx, r.java...)
+		run.Result, err = l.runJava(ctx, r.java...)
 	} else {
-		result, err = l.runHbmr(ctx, r.hbmr)
+		run.Result, err = l.runHbmr(ctx, r.hbmr)
 	}
-	if err != nil {
-		return result, err
-	}
-	return result, r.check(ctx, l, result)
+	run.others = busyTime() - before - run.CPU
+	return run, err
 }

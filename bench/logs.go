@@ -24,14 +24,14 @@ func (w logs) create(ctx context.Context, l *lab) error {
 	if err := l.prepare(ctx, w.from); err != nil {
 		return err
 	}
-	if err := l.reset(ctx, true); err != nil {
+	if err := l.reset(ctx, &layout{}); err != nil {
 		return err
 	}
 	start := time.Now().UnixMilli()
 	if _, err := l.runSource(ctx, "RollLogs", rollLogsSource); err != nil {
 		return err
 	}
-	if _, err := l.runJava(ctx, javaTSV+target+" "+w.from.dir()); err != nil {
+	if _, err := l.runJava(ctx, javaTSV(w.from)+target+" "+w.from.String()); err != nil {
 		return err
 	}
 	end := time.Now().UnixMilli()

@@ -6,7 +6,7 @@
 //
 // With -keep it then leaves the cluster up and reads requests from stdin, one
 // a line, such as "count,copy", "hbmr: tsv bulk" or "java: copy". Each request
-// times hbmr afresh, since it may have been rebuilt, against Java's best so far.
+// times hbmr afresh, since it may have been rebuilt, against Java's runs so far.
 package main
 
 import (
@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,9 +26,9 @@ import (
 )
 
 type options struct {
-	hbmr, rows, only string
-	runs, lines      int
-	keep             bool
+	hbmr, rows, only, chart string
+	runs, javaRuns, lines   int
+	wide, keep              bool
 }
 
 // There is no signal handler: the cluster and its files end with this process.
@@ -47,9 +48,12 @@ func main() {
 
 func parseFlags() (o options) {
 	flag.StringVar(&o.hbmr, "hbmr", "bin/hbmr", "the `binary` to time")
-	flag.StringVar(&o.rows, "rows", "", "row `names`, between commas (default all)")
+	flag.StringVar(&o.rows, "rows", "", "row `names`, or patterns, between commas (default all)")
+	flag.BoolVar(&o.wide, "wide", false, "choose from the other shapes, formats and tools")
+	flag.StringVar(&o.chart, "chart", "", "draw the ratios into this SVG `file`")
 	flag.StringVar(&o.only, "only", "", "time one `side`, hbmr or java")
-	flag.IntVar(&o.runs, "runs", 2, "runs of each side; the quickest counts")
+	flag.IntVar(&o.runs, "runs", 3, "runs of each side; the median counts")
+	flag.IntVar(&o.javaRuns, "java-runs", 3, "at most so many of Java")
 	flag.IntVar(&o.lines, "lines", fullLines, "rows in the source table; every input scales with it")
 	flag.BoolVar(&o.keep, "keep", false, "leave the cluster up, and read further requests from stdin")
 	flag.Parse()
@@ -60,7 +64,10 @@ func run(ctx context.Context, o options) (err error) {
 	if o.runs < 1 || o.lines < minLines || flag.NArg() > 0 {
 		return fmt.Errorf("give -runs of 1 or more, -lines of %d or more, and only flags", minLines)
 	}
-	rows := allRows(o.lines)
+	rows := headlineRows(o.lines)
+	if o.wide {
+		rows = wideRows(o.lines)
+	}
 	first, err := newRequest(rows, o.only, o.rows)
 	if err != nil {
 		return err
@@ -75,7 +82,7 @@ func run(ctx context.Context, o options) (err error) {
 	if err != nil {
 		return err
 	}
-	s := &session{lab: l, best: scores{}}
+	s := &session{lab: l, scores: scores{}}
 	defer func() { err = errors.Join(err, s.stop()) }()
 
 	s.serve(ctx, first)
@@ -86,6 +93,9 @@ func run(ctx context.Context, o options) (err error) {
 	}
 	if len(s.failed) > 0 {
 		return fmt.Errorf("failed, as reported above: %s", strings.Join(s.failed, ", "))
+	}
+	if o.chart != "" {
+		return os.WriteFile(o.chart, []byte(s.scores.chart(first.rows)), 0o666)
 	}
 	return nil
 }
@@ -121,11 +131,14 @@ func newRequest(rows []row, only, names string) (request, error) {
 		known = append(known, row.name)
 	}
 	for name := range strings.SplitSeq(names, ",") {
-		i := slices.Index(known, strings.TrimSpace(name))
-		if i < 0 {
+		chosen := slices.DeleteFunc(slices.Clone(rows), func(row row) bool {
+			matches, _ := path.Match(strings.TrimSpace(name), row.name) // a bad pattern matches nothing
+			return !matches
+		})
+		if len(chosen) == 0 {
 			return r, fmt.Errorf("there is no row %q; choose from: %s", name, strings.Join(known, ", "))
 		}
-		r.rows = append(r.rows, rows[i])
+		r.rows = append(r.rows, chosen...)
 	}
 	return r, nil
 }
@@ -133,7 +146,7 @@ func newRequest(rows []row, only, names string) (request, error) {
 // session holds what lasts from one request to the next.
 type session struct {
 	*lab
-	best   scores
+	scores scores
 	failed []string // names of rows
 }
 
@@ -142,15 +155,16 @@ type session struct {
 func (s *session) serve(ctx context.Context, r request) {
 	for _, row := range r.rows {
 		if slices.Contains(r.sides, hbmr) {
-			delete(s.best, entry{row.name, hbmr})
+			delete(s.scores, row.entry(hbmr))
 		}
 		if err := s.race(ctx, row, r.sides); err != nil {
 			fmt.Printf("FAILED %s: %v\n", row.name, err)
 			s.failed = append(s.failed, row.name)
-			delete(s.best, entry{row.name, hbmr})
+			delete(s.scores, row.entry(hbmr))
 		}
 	}
-	fmt.Printf("\n%s\n%s; %d lines; best of %d.\n", s.best.table(r.rows), hardware(), s.lines, s.runs)
+	fmt.Printf("\n%s\n%s; %d lines; median and range of %d runs, and of %d for Java.\n",
+		s.scores.table(r.rows), hardware(), s.lines, s.runs, min(s.runs, s.javaRuns))
 }
 
 // race lets the sides take turns, so that a drift of the machine hits both.
@@ -171,13 +185,18 @@ func (s *session) race(ctx context.Context, row row, sides []side) error {
 	}
 	for run := range s.runs {
 		for _, side := range sides {
-			result, err := s.trial(ctx, row, side)
+			earlier := s.scores[row.entry(side)]
+			if side == java && (len(earlier) > run || run >= s.javaRuns) {
+				continue
+			}
+			// Java's first result shows that both sides do the same work.
+			result, err := s.trial(ctx, row, side, side == hbmr || run == 0)
 			if err != nil {
 				return fmt.Errorf("%s: %w", side, err)
 			}
-			fmt.Printf("%s, %s, run %d: %.3f s wall, %.3f s CPU, %d MiB, result right\n",
+			fmt.Printf("%s, %s, run %d: %.3f s wall, %.3f s CPU, %d MiB\n",
 				row.name, side, run+1, result.Wall.Seconds(), result.CPU.Seconds(), result.PeakRSS>>20)
-			s.best.add(entry{row.name, side}, result)
+			s.scores[row.entry(side)] = append(earlier, result)
 		}
 	}
 	return nil
@@ -211,10 +230,10 @@ func (s *session) serveStdin(ctx context.Context, rows []row, first request) err
 
 // offer leaves an empty target and no output, and says how to run rows by hand.
 func (s *session) offer(ctx context.Context, rows []row) error {
-	if err := s.reset(ctx, true); err != nil {
+	if err := s.reset(ctx, &layout{}); err != nil {
 		return err
 	}
-	fmt.Printf("\nexport HBASE_CONF_DIR=%[1]s HADOOP_CONF_DIR=%[1]s\n", s.cluster.ConfDir)
+	fmt.Println("\nexport", strings.Join(s.environment(), " "))
 	if kdc := s.cluster.KDC; kdc != nil {
 		fmt.Printf("export KRB5_CONFIG=%s KRB5CCNAME=%s\n", kdc.Conf(), kdc.Cache(testcluster.HBaseUser))
 	}

@@ -8,18 +8,38 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/hbmr/hbmr/internal/testcluster"
+	"github.com/hbmr/hbmr/internal/tests3"
 )
+
+const bucket = tests3.Bucket
+
+// libraryJob, in place of a command of hbmr, is the program of that name beside the binary.
+const libraryJob = "copyjob"
+
+func (l *lab) expand(command string) string {
+	return strings.NewReplacer(clusterKey, l.cluster.Key, localOutput, "file://"+l.cluster.Dir+"/output", s3Output, l.s3.URL()+"/output").Replace(command)
+}
+
+// environment leads hbmr to the cluster and to S3.
+func (l *lab) environment() []string {
+	return []string{
+		"HBASE_CONF_DIR=" + l.cluster.ConfDir, "HADOOP_CONF_DIR=" + l.cluster.ConfDir, "XDG_STATE_HOME=" + l.cluster.Dir,
+		"AWS_ENDPOINT_URL=" + l.route.s3Endpoint, "AWS_REGION=" + tests3.Region, "AWS_EC2_METADATA_DISABLED=true",
+		"AWS_ACCESS_KEY_ID=" + tests3.AccessKey, "AWS_SECRET_ACCESS_KEY=" + tests3.SecretKey,
+	}
+}
 
 // runJava runs tools in turn, and measures them as one.
 func (l *lab) runJava(ctx context.Context, commands ...string) (total testcluster.Result, err error) {
 	for _, command := range commands {
-		words := strings.Fields(strings.ReplaceAll(command, clusterKey, l.cluster.Key))
-		step, err := l.cluster.Tool(ctx, words[0], words[1:]...)
+		words := strings.Fields(l.expand(command))
+		step, err := l.cluster.Tool(ctx, words[0], slices.Concat(l.route.flags, words[1:])...)
 		if err != nil {
 			return total, err
 		}
@@ -50,8 +70,15 @@ func (l *lab) runHbmr(ctx context.Context, command string) (result testcluster.R
 	if err != nil {
 		return result, err
 	}
-	cmd := exec.CommandContext(ctx, self, append([]string{measureArgument, l.hbmr}, strings.Fields(command)...)...)
-	cmd.Env = append(os.Environ(), "HBASE_CONF_DIR="+l.cluster.ConfDir, "HADOOP_CONF_DIR="+l.cluster.ConfDir)
+	words := strings.Fields(l.expand(command))
+	if words[0] == libraryJob {
+		words[0] = filepath.Join(filepath.Dir(l.hbmr), libraryJob)
+	} else {
+		words = slices.Insert(words, 0, l.hbmr)
+	}
+	words = slices.Concat(l.route.wrapper, []string{self, measureArgument}, words, l.route.flags)
+	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
+	cmd.Env = append(os.Environ(), l.environment()...)
 	cmd.Dir, cmd.Stderr = l.cluster.Dir, os.Stderr
 	encoded, err := cmd.Output()
 	if err != nil {

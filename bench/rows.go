@@ -4,14 +4,17 @@ import "fmt"
 
 // row is one job, as both sides run it. Command lines are split at spaces.
 type row struct {
-	name       string
-	needs      []input
-	usesTarget bool     // each run gets an empty target table
-	java       []string // tools, whose times add up
-	hbmr       string   // with no tuning flags
-	check      check
-	goal       ratios
-	kerberos   string // the protection of the cluster that it needs, if any
+	name   string
+	needs  []input
+	target *layout  // of an empty table that each run gets
+	java   []string // tools, whose times add up
+	hbmr   string   // with no tuning flags
+	check  check
+	goal   ratios
+	// floor is an estimate of the least seconds that any client could take, if there is one.
+	floor    float64
+	kerberos string // the protection of the cluster that it needs, if any
+	distant  bool   // both sides get every reply late
 }
 
 // ratios are Java's times divided by hbmr's.
@@ -29,158 +32,57 @@ const (
 	output = "/bench/output"
 )
 
-// Java at its best. The cluster's mapred-site.xml adds two slots and a large sort buffer.
+// In a command line, these stand for the cluster's key, a local folder and the S3 bucket.
 const (
-	javaCount  = "RowCounter -Dhbase.client.scanner.caching=5000 "
-	javaExport = "Export -Dhbase.export.scanner.caching=5000" +
-		" -Dmapreduce.output.fileoutputformat.compress=true" +
-		" -Dmapreduce.output.fileoutputformat.compress.type=BLOCK" +
-		" -Dmapreduce.output.fileoutputformat.compress.codec=org.apache.hadoop.io.compress.SnappyCodec "
-	javaCellCounter = "CellCounter -Dhbase.mapreduce.scan.cachedrows=5000 -Dhbase.mapreduce.scan.row.stop=" + firstSplit + " "
-	javaTSV         = "ImportTsv -Dimporttsv.columns=" + columns + " -Dimporttsv.timestamp=" + timestamp + " "
-	javaLoad        = "BulkLoadHFilesTool " + output + " "
-	javaVerify      = "VerifyReplication -Dhbase.client.scanner.caching=5000 -Dhbase.mapreduce.scan.cachedrows=5000 "
+	clusterKey  = "CLUSTER_KEY"
+	localOutput = "LOCAL_OUTPUT"
+	s3Output    = "S3_OUTPUT"
 )
 
-// clusterKey stands for the cluster's key in Java's command lines.
-const clusterKey = "CLUSTER_KEY"
-
-func javaBulkTSV(table string, from text) []string {
-	return []string{javaTSV + "-Dimporttsv.bulk.output=" + output + " " + table + " " + from.dir(), javaLoad + table}
-}
-
-func hbmrTSV(from text) string {
-	return fmt.Sprintf("importtsv %s %s --columns %s --timestamp %s", target, from.dir(), columns, timestamp)
-}
-
-func allRows(lines int) []row {
-	scaled := func(full int) int { return max(1, full*lines/fullLines) }
+func headlineRows(lines int) []row {
 	var (
-		source  = table{name: "source", lines: lines, regions: regions}
-		small   = table{name: "small", lines: scaled(1_500), regions: 4}
-		quarter = table{name: "quarter", lines: scaled(1_000_000), regions: regions}
-		// The same 20 MB, as small files and as the table that they must give.
-		crumbs = text{lines: scaled(217_000), files: scaled(1_000)}
-		loaf   = table{name: "files", lines: crumbs.lines, regions: regions}
-
-		export = javaOutput{dir: "/bench/export", tool: javaExport, from: source}
-		report = javaOutput{dir: "/bench/report", tool: javaCellCounter, from: source}
-		frozen = snapshot{name: "frozen", of: source}
-		wal    = logs{from: quarter.text()}
-
+		plain   = plainRows()
+		source  = newTable("source", plain, lines)
+		small   = newTable("small", plain, scale(1_500, lines))
+		quarter = newTable("quarter", plain, scale(1_000_000, lines))
 		// The same cells as the source's, in files of their own.
-		twin       = table{name: "twin", lines: lines, regions: regions}
-		frozenTwin = snapshot{name: "frozen-twin", of: twin}
-		javaTwins  = javaVerify + "--peerTableName=" + twin.name + " " + clusterKey + " " + source.name
+		twin = newTable("twin", plain, lines)
+		// The same 20 MB, as small files and as the table that they must give.
+		loaf   = newTable("files", plain, scale(217_000, lines))
+		crumbs = text{shape: plain, lines: loaf.from.lines, files: scale(1_000, lines)}
 	)
+	small.regions = 4
+	private := exportLive(source).as("export privacy", 2, 3, 0)
+	private.kerberos = "privacy"
 	return []row{
-		{
-			name: "small count", goal: ratios{30, 5}, needs: []input{small},
-			java:  []string{javaCount + small.name},
-			hbmr:  "rowcounter " + small.name,
-			check: counted(small),
-		},
-		{
-			name: "count", goal: ratios{1.7, 5}, needs: []input{source},
-			java:  []string{javaCount + source.name},
-			hbmr:  "rowcounter " + source.name,
-			check: counted(source),
-		},
-		{
-			name: "count snapshot", goal: ratios{10, 5}, needs: []input{frozen},
-			java:  []string{javaCount + source.name},
-			hbmr:  "rowcounter --snapshot " + frozen.name,
-			check: counted(source),
-		},
-		{
-			name: "cellcounter", goal: ratios{10, 5}, needs: []input{report},
-			java:  []string{javaCellCounter + source.name + " " + output},
-			hbmr:  "cellcounter " + source.name + " " + output + " --stoprow " + firstSplit,
-			check: reported(report),
-		},
-		{
-			name: "copy", goal: ratios{1.4, 5}, needs: []input{source}, usesTarget: true,
-			java:  []string{"CopyTable --cacheRow=5000 --new.name=" + target + " " + source.name},
-			hbmr:  "copytable " + source.name + " --new.name " + target,
-			check: loaded(source),
-		},
-		{
-			name: "copy snapshot bulk", goal: ratios{8, 5}, needs: []input{frozen}, usesTarget: true,
-			java:  []string{"CopyTable --snapshot --bulkload --new.name=" + target + " " + frozen.name},
-			hbmr:  "copytable --snapshot --bulkload --new.name " + target + " " + frozen.name,
-			check: loaded(source),
-		},
-		{
-			name: "export", goal: ratios{2, 3}, needs: []input{source},
-			java:  []string{javaExport + source.name + " " + output},
-			hbmr:  "export " + source.name + " " + output,
-			check: exported(source),
-		},
-		{
-			name: "export snapshot", goal: ratios{5, 3}, needs: []input{frozen},
-			java:  []string{javaExport + source.name + " " + output},
-			hbmr:  "export --snapshot " + frozen.name + " " + output,
-			check: exported(source),
-		},
-		{
-			name: "import", goal: ratios{1.4, 5}, needs: []input{export}, usesTarget: true,
-			java:  []string{"Import " + target + " " + export.dir},
-			hbmr:  "import " + target + " " + export.dir,
-			check: loaded(source),
-		},
-		{
-			name: "import bulk", goal: ratios{12, 5}, needs: []input{export}, usesTarget: true,
-			java:  []string{"Import -Dimport.bulk.output=" + output + " " + target + " " + export.dir, javaLoad + target},
-			hbmr:  "import " + target + " " + export.dir + " --bulkload",
-			check: loaded(source),
-		},
-		{
-			name: "tsv", goal: ratios{2, 5}, needs: []input{quarter}, usesTarget: true,
-			java:  []string{javaTSV + target + " " + quarter.text().dir()},
-			hbmr:  hbmrTSV(quarter.text()),
-			check: loaded(quarter),
-		},
-		{
-			name: "tsv bulk", goal: ratios{10, 5}, needs: []input{source}, usesTarget: true,
-			java:  javaBulkTSV(target, source.text()),
-			hbmr:  hbmrTSV(source.text()) + " --bulkload",
-			check: loaded(source),
-		},
-		{
-			name: "1000 files", goal: ratios{15, 5}, needs: []input{crumbs, loaf}, usesTarget: true,
-			java:  []string{javaTSV + target + " " + crumbs.dir()},
-			hbmr:  hbmrTSV(crumbs),
-			check: loaded(loaf),
-		},
-		{
-			name: "wal", goal: ratios{2, 5}, needs: []input{quarter, wal}, usesTarget: true,
-			java:  []string{"WALPlayer " + wal.String() + " " + target},
-			hbmr:  "walplayer " + wal.String() + " " + target,
-			check: loaded(quarter),
-		},
-		{
-			name: "wal bulk", goal: ratios{10, 5}, needs: []input{quarter, wal}, usesTarget: true,
-			java:  []string{"WALPlayer -Dwal.bulk.output=" + output + " " + wal.String() + " " + target, javaLoad + target},
-			hbmr:  "walplayer " + wal.String() + " " + target + " --bulkload",
-			check: loaded(quarter),
-		},
-		{
-			name: "verify", goal: ratios{1.7, 5}, needs: []input{source, twin},
-			java:  []string{javaTwins},
-			hbmr:  "verify " + source.name + " " + twin.name,
-			check: verified(source, twin),
-		},
-		{
-			name: "verify snapshots", goal: ratios{8, 5}, needs: []input{frozen, frozenTwin},
-			java:  []string{javaTwins},
-			hbmr:  "verify --snapshot " + frozen.name + " --peer.snapshot " + frozenTwin.name,
-			check: verified(source, twin),
-		},
-		{
-			name: "export privacy", goal: ratios{2, 3}, needs: []input{source}, kerberos: "privacy",
-			java:  []string{javaExport + source.name + " " + output},
-			hbmr:  "export " + source.name + " " + output,
-			check: exported(source),
-		},
+		countLive(small).as("small count", 30, 5, 0),
+		countLive(source).as("count", 1.7, 5, 3.5),
+		countSnapshot(source).as("count snapshot", 10, 5, 0.5),
+		countCells(source).as("cellcounter", 10, 5, 0.6),
+		copyLive(source).as("copy", 1.4, 5, 22),
+		copySnapshotBulk(source).as("copy snapshot bulk", 8, 5, 2),
+		exportLive(source).as("export", 2, 3, 5),
+		exportSnapshot(source).as("export snapshot", 5, 3, 2),
+		importLive(source).as("import", 1.4, 5, 20),
+		importBulk(source).as("import bulk", 12, 5, 2.5),
+		tsvLive(quarter.from, quarter).as("tsv", 2, 5, 0),
+		tsvBulk(source.from, source).as("tsv bulk", 10, 5, 2.5),
+		tsvLive(crumbs, loaf).as("1000 files", 15, 5, 0),
+		replayLive(quarter).as("wal", 2, 5, 0),
+		replayBulk(quarter).as("wal bulk", 10, 5, 1),
+		verifyLive(source, twin).as("verify", 1.7, 5, 8),
+		verifySnapshots(source, twin).as("verify snapshots", 8, 5, 0),
+		private,
 	}
 }
+
+// scale returns a size, given for fullLines, in proportion to lines.
+func scale(full, lines int) int { return max(1, full*lines/fullLines) }
+
+func (r row) as(name string, wall, cpu, floor float64) row {
+	r.name, r.goal, r.floor = name, ratios{wall, cpu}, floor
+	return r
+}
+
+// javaKey is the same for rows in which Java does the same work, and which share its runs.
+func (r row) javaKey() string { return fmt.Sprint(r.java, r.target, r.kerberos, r.distant) }

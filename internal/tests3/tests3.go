@@ -20,10 +20,10 @@ const (
 	Bucket    = "hbmr-test"
 	AccessKey = "test-access-key"
 	SecretKey = "test-secret-key"
-	region    = "us-east-1"
+	Region    = "us-east-1"
 )
 
-// Server is a running S3 server. It ends with the test that started it.
+// Server is a running S3 server.
 type Server struct {
 	// Endpoint is http://127.0.0.1:PORT.
 	Endpoint string
@@ -32,13 +32,23 @@ type Server struct {
 // Middleware stands in front of a server, to watch requests or to fail them.
 type Middleware func(w http.ResponseWriter, r *http.Request, next http.Handler)
 
-// Fake starts gofakes3, which keeps objects in memory and checks no signature.
-// middleware may be nil.
+// Fake is [StartFake] for a test.
 func Fake(t testing.TB, middleware Middleware) *Server {
 	t.Helper()
+	server, stop, err := StartFake(middleware)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(stop)
+	return server
+}
+
+// StartFake starts gofakes3, which keeps objects in memory and checks no signature.
+// middleware may be nil.
+func StartFake(middleware Middleware) (_ *Server, stop func(), _ error) {
 	backend := s3mem.New()
 	if err := backend.CreateBucket(Bucket); err != nil {
-		t.Fatal(err)
+		return nil, nil, err
 	}
 	handler := gofakes3.New(backend).Server()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -48,8 +58,7 @@ func Fake(t testing.TB, middleware Middleware) *Server {
 			middleware(w, r, handler)
 		}
 	}))
-	t.Cleanup(server.Close)
-	return &Server{server.URL}
+	return &Server{server.URL}, server.Close, nil
 }
 
 // URL returns the bucket's URL.
@@ -58,7 +67,7 @@ func (*Server) URL() string { return "s3://" + Bucket }
 // Configure sets the fs.s3a.* keys that lead to the server, and returns config.
 func (s *Server) Configure(config *conf.Config) *conf.Config {
 	config.Set("fs.s3a.endpoint", s.Endpoint)
-	config.Set("fs.s3a.endpoint.region", region)
+	config.Set("fs.s3a.endpoint.region", Region)
 	config.Set("fs.s3a.access.key", AccessKey)
 	config.Set("fs.s3a.secret.key", SecretKey)
 	return config
@@ -68,7 +77,7 @@ func (s *Server) Configure(config *conf.Config) *conf.Config {
 func (s *Server) Client(t testing.TB) *minio.Core {
 	t.Helper()
 	client, err := minio.NewCore(strings.TrimPrefix(s.Endpoint, "http://"), &minio.Options{
-		Creds: credentials.NewStaticV4(AccessKey, SecretKey, ""), Region: region, MaxRetries: 1,
+		Creds: credentials.NewStaticV4(AccessKey, SecretKey, ""), Region: Region, MaxRetries: 1,
 	})
 	if err != nil {
 		t.Fatal(err)
