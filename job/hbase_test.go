@@ -11,6 +11,7 @@ import (
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/conf"
 	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/internal/cli"
 	"github.com/hbmr/hbmr/internal/testcluster"
 	"github.com/hbmr/hbmr/job"
 	"github.com/hbmr/hbmr/mapreduce"
@@ -101,11 +102,13 @@ func TestOnHBase(t *testing.T) {
 		tree := c.HDFS + "/tmp/" + table
 		run(t, j, 0, "--stoprow", "z", "--hfile-output", tree)
 		wantCells(t, c, joined.Table)
-		for _, output := range j.Outputs {
-			loaded := c.RunTool(t, "org.apache.hadoop.hbase.tool.BulkLoadHFilesTool", tree+"/"+strings.ReplaceAll(output.Table, ":", "/"), output.Table)
-			if loaded.ExitCode != 0 {
-				t.Fatalf("Java cannot load the tree of %s: %+v", output.Table, loaded)
-			}
+		// Java takes seconds to start, so it loads only one of the trees.
+		if loaded := c.RunTool(t, "org.apache.hadoop.hbase.tool.BulkLoadHFilesTool", tree+"/"+strings.ReplaceAll(tasks.Table, ":", "/"), tasks.Table); loaded.ExitCode != 0 {
+			t.Fatalf("Java cannot load the tree of %s: %+v", tasks.Table, loaded)
+		}
+		load := []string{"completebulkload", tree + "/" + joined.Table, joined.Table, "--conf", c.ConfDir}
+		if code := cli.Run(t.Context(), load, cli.Streams{Out: t.Output(), Err: t.Output()}); code != 0 {
+			t.Fatalf("%q: exit %d", load, code)
 		}
 		wantCells(t, c, joined.Table, "a/all=old+n", "b/all=a+custom", "c/all=custom", "n/all=old+z")
 		wantCells(t, c, tasks.Table, "0/last=c", "1/last=n")

@@ -231,6 +231,8 @@ func TestFaultsFailTheJobAndNameTheRecord(t *testing.T) {
 		"line 51: it reads from a Lookup that":      {Inputs: onBad(func(t *job.Task) { t.Get(nil, nil, nil) })},
 		"line 51: a mapper cannot write":            {Inputs: onBad(func(t *job.Task) { t.Put(out, []byte("k"), "d", "v", nil) }), Reduce: ignore},
 		"line 51: a pair has a key of 40000 bytes":  {Inputs: onBad(func(t *job.Task) { t.Emit(make([]byte, 40_000), nil) }), Reduce: ignore},
+		`line 51: the counter "a\nROWS" needs a`:    {Inputs: onBad(func(t *job.Task) { t.Count("a\nROWS", 1) })},
+		`line 51: the counter "\xff" needs a`:       {Inputs: onBad(func(t *job.Task) { t.Count("\xff", 1) })},
 		"line 1: only the mappers of a job with":    {Inputs: pairs},
 		"hbmr: combine key 'fine': panic: a value ": {Inputs: pairs, Combine: job.Sum, Reduce: ignore},
 		"reduce key 'fine': no luck":                {Inputs: pairs, Reduce: func(*job.Task, []byte, *job.Values) error { return errors.New("no luck") }},
@@ -311,7 +313,7 @@ func TestAResumedJobDoesNotMapAgain(t *testing.T) {
 			return nil
 		},
 	}
-	args := []string{"--work-dir", t.TempDir(), "--checkpoint", "1ns", "--resume", "-p", "1"}
+	args := []string{"--work-dir", t.TempDir(), "--resume", "-p", "1"}
 	wantTexts(t, runJob(t, j, 1, args...), "no luck")
 	broken = false
 	wantTexts(t, runJob(t, j, 0, args...), "resuming the run of", "Map input records=3\n", "VALUES=3\n")

@@ -6,13 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/mapreduce"
 )
 
-// maxCounters bounds a task's counters, which go into its receipt.
-const maxCounters = 10_000
+// A task's counters go into its receipt, and their names into lines that scripts read.
+const (
+	maxCounters    = 10_000
+	maxCounterName = 1024
+)
 
 // Task is one attempt at one split of the input, or at one partition of the
 // keys. What is done through it counts once, and only if the attempt succeeds.
@@ -51,10 +57,17 @@ func (t *Task) Index() int { return t.engine.Index }
 // and in a resumed run.
 func (t *Task) Now() int64 { return t.run.now }
 
-// Count adds to a counter. A task may have 10,000.
+// Count adds to a counter. A task may have 10,000. A name is up to 1,024 bytes of
+// UTF-8 without control characters; [cell.Escape] makes such text of any bytes.
 func (t *Task) Count(name string, n int64) {
-	if t.engine.Counters.Add(t.run.group, name, n); len(t.engine.Counters) > maxCounters {
+	before := len(t.engine.Counters)
+	t.engine.Counters.Add(t.run.group, name, n)
+	switch count := len(t.engine.Counters); {
+	case count == before:
+	case count > maxCounters:
 		t.refuse(fmt.Errorf("the task has more than %d counters; use Emit and Reduce for so many figures", maxCounters))
+	case len(name) > maxCounterName || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
+		t.refuse(fmt.Errorf("the counter %.100q needs a name of up to %d bytes of text; see cell.Escape", name, maxCounterName))
 	}
 }
 

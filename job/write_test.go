@@ -2,6 +2,7 @@ package job_test
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -106,6 +107,48 @@ func TestWritingTables(t *testing.T) {
 		}
 		out.Table = table
 		wantTexts(t, run(t, under("xyz"), 1), "it would read its own output")
+	})
+
+	// The reducer fails at its last key, and the rows before that stay written or staged.
+	t.Run("a stream resumes", func(t *testing.T) {
+		for _, flag := range []string{"--bulkload=false", "--bulkload"} {
+			var reduced []byte
+			out, broken := &job.Output{Table: c.NewTable(t, []string{"d"})}, true
+			j := job.Job{
+				Stream: true, Outputs: []*job.Output{out}, Partition: job.ByRange([]byte("b"), []byte("c")),
+				Inputs: []job.Input{job.Custom{Source: letters("abc"), Map: func(t *job.Task, row job.Row) error { t.Emit(row.Key(), nil); return nil }}},
+				Reduce: func(t *job.Task, key []byte, _ *job.Values) error {
+					if broken && string(key) == "c" {
+						return errors.New("no luck")
+					}
+					reduced = append(reduced, key...)
+					t.Put(out, key, "d", "v", key)
+					return nil
+				},
+			}
+			args := []string{flag, "--work-dir", t.TempDir(), "--resume", "-p", "1"}
+			wantTexts(t, run(t, j, 1, args...), "no luck")
+			broken = false
+			wantTexts(t, run(t, j, 0, args...), "CELLS_STORED=3\n")
+			if wantCells(t, c, out.Table, "a/v=a", "b/v=b", "c/v=c"); string(reduced) != "abc" {
+				t.Errorf("with %s the keys %s were reduced", flag, reduced)
+			}
+		}
+	})
+
+	t.Run("a reducer streams at the rate", func(t *testing.T) {
+		out := &job.Output{Table: c.NewTable(t, []string{"d"})}
+		j := job.Job{
+			Stream: true, Outputs: []*job.Output{out},
+			Inputs: []job.Input{job.Custom{Source: letters("a"), Map: func(t *job.Task, _ job.Row) error { t.Emit(nil, nil); return nil }}},
+			Reduce: func(t *job.Task, _ []byte, _ *job.Values) error {
+				for i := range int64(2000) {
+					t.Put(out, job.FromInt64(i), "d", "v", nil)
+				}
+				return nil
+			},
+		}
+		wantTexts(t, run(t, j, 1, "--rate", "20", "--timeout", "1s"), "stopped by --timeout")
 	})
 
 	t.Run("each new table is split", func(t *testing.T) {
