@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/hbmr/hbmr/internal/testcluster"
+	_ "github.com/hbmr/hbmr/job" // so that a change in the library ends the cached result
 )
 
 func must(t *testing.T, err error) {

@@ -65,6 +65,7 @@ func (letters) Read(_ context.Context, task *mapreduce.Task, emit cell.Emit) err
 }
 
 func TestOnHBase(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Main(t)
 	table := c.NewTable(t, []string{"d", "huge"}, []byte("m"))
 	c.Write(t, table, value("a", "v", "old"), value("n", "v", "old"))

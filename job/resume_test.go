@@ -25,7 +25,8 @@ func joiningJob(t *testing.T, onLine func() error) (_ job.Program, out *job.Outp
 	lines := job.Lines{Paths: writeFile(t, "in.txt", text.String()), Map: func(t *job.Task, line []byte) error {
 		return errors.Join(onLine(), emitPair(t, line))
 	}}
-	reduce := func(t *job.Task, key []byte, values *job.Values) error {
+	j := job.Job{Inputs: []job.Input{lines}, Partition: job.ByHash(3), Outputs: []*job.Output{out}}
+	j.Reduce = func(t *job.Task, key []byte, values *job.Values) error {
 		var all []byte
 		for value := range values.All() {
 			all = append(all, value...)
@@ -33,9 +34,7 @@ func joiningJob(t *testing.T, onLine func() error) (_ job.Program, out *job.Outp
 		t.Put(out, key, "d", "v", all)
 		return nil
 	}
-	return job.Program{Usage: "test", Define: func([]string) (job.Job, error) {
-		return job.Job{Inputs: []job.Input{lines}, Reduce: reduce, Partition: job.ByHash(3), Outputs: []*job.Output{out}}, nil
-	}}, out, want
+	return job.Program{Usage: "test", Define: func([]string) (job.Job, error) { return j, nil }}, out, want
 }
 
 func TestAProgramResumes(t *testing.T) {

@@ -33,6 +33,7 @@ var spread = job.Program{Usage: "spread TABLE", Define: func(args []string) (job
 }}
 
 func TestAJobKilledWhileItWrites(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Main(t)
 	table := c.TableName(t, "")
 	args := []string{table, "--conf", c.ConfDir, "--work-dir", t.TempDir(), "--resume", "--checkpoint", "20ms", "-v"}
@@ -70,12 +71,13 @@ func TestAJobKilledWhileItWrites(t *testing.T) {
 }
 
 func TestWritingTables(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Main(t)
 	table := c.NewTable(t, []string{"d"}, []byte("b"))
 	c.Write(t, table, value("a", "v", "1"), value("b", "v", "2"), value("c", "v", "3"))
 	run := func(t *testing.T, j job.Job, code int, args ...string) string {
 		t.Helper()
-		return runJob(t, j, code, append(args, "--conf", c.ConfDir)...)
+		return runJob(t, j, code, append([]string{"--conf", c.ConfDir, "--work-dir", t.TempDir()}, args...)...)
 	}
 
 	t.Run("streams", func(t *testing.T) {
