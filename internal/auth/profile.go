@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -37,6 +38,23 @@ func loadProfile() (*profile, error) {
 		}
 	}
 	return p, nil
+}
+
+// Profile returns this machine's Kerberos configuration as one file that includes
+// no other, for a login elsewhere.
+func Profile() (text []byte, _ error) {
+	p, err := loadProfile()
+	if err != nil {
+		return nil, err
+	}
+	for _, at := range slices.Sorted(maps.Keys(p.values)) {
+		section, rest, _ := strings.Cut(at, " ")
+		for _, value := range p.values[at] {
+			text = fmt.Appendf(text, "[%s]\n%s = \"%s\"\n%s", section,
+				strings.ReplaceAll(rest, " ", " = {\n"), value, strings.Repeat("}\n", strings.Count(rest, " ")))
+		}
+	}
+	return text, nil
 }
 
 func (p *profile) add(file string, depth int) error {

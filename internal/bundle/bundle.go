@@ -5,9 +5,7 @@ package bundle
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -21,6 +19,8 @@ import (
 const (
 	version   = 1
 	indexName = "bundle.json"
+	// profileName is there if a keytab is.
+	profileName = "krb5.conf"
 	// folderVariable says where a bundle has arrived, for the site files in it.
 	folderVariable = "HBMR_BUNDLE"
 	folder         = "${env." + folderVariable + "}/"
@@ -37,7 +37,6 @@ type index struct {
 	Args      []string          `json:"args,omitempty"`
 	FileFlags map[string]string `json:"file_flags,omitempty"`
 	Env       map[string]string `json:"env"`
-	Kerberos  []string          `json:"krb5_config,omitempty"`
 }
 
 // Bundle is one that is being packed.
@@ -55,22 +54,22 @@ func New(config *conf.Config) (*Bundle, error) {
 			b.index.Env[name] = value
 		}
 	}
-	for _, path := range filepath.SplitList(os.Getenv("KRB5_CONFIG")) {
-		if name, err := b.add(path); err == nil {
-			b.index.Kerberos = append(b.index.Kerberos, name)
-		} else if !errors.Is(err, fs.ErrNotExist) { // a login skips a missing one too
-			return nil, err
-		}
-	}
 	return b, b.addSite("hbase-site.xml", config)
 }
 
 // AddArgs has Open return more arguments.
 func (b *Bundle) AddArgs(args ...string) { b.index.Args = append(b.index.Args, args...) }
 
-// AddFile has Open give a copy of a file to a flag.
-func (b *Bundle) AddFile(flag, path string) (err error) {
-	b.index.FileFlags[flag], err = b.add(path)
+// AddKeytab has Open give a copy of a keytab to a flag.
+func (b *Bundle) AddKeytab(flag, path string) (err error) {
+	if b.index.FileFlags[flag], err = b.add(path); err != nil {
+		return err
+	}
+	return b.addProfile()
+}
+
+func (b *Bundle) addProfile() (err error) {
+	b.files[profileName], err = auth.Profile()
 	return err
 }
 
@@ -89,7 +88,7 @@ func NamesFile(key string) bool {
 
 func (b *Bundle) addSite(name string, config *conf.Config) (err error) {
 	site := config.Clone()
-	for _, key := range config.Keys() {
+	for _, key := range slices.Sorted(slices.Values(config.Keys())) {
 		switch value := config.Get(key, ""); {
 		case !NamesFile(key) || value == "":
 		case strings.HasSuffix(key, providersKey):
@@ -100,6 +99,11 @@ func (b *Bundle) addSite(name string, config *conf.Config) (err error) {
 				}
 			}
 			site.Set(key, strings.Join(providers, ","))
+		case strings.HasSuffix(key, auth.KeytabKey):
+			if err := b.addProfile(); err != nil {
+				return err
+			}
+			fallthrough
 		default:
 			site.Set(key, b.carry(value))
 		}
@@ -160,9 +164,8 @@ func Open(dir string) (args []string, err error) {
 		return nil, fmt.Errorf("%s is damaged, or from another release; launch the job with the program that runs it", filepath.Join(dir, indexName))
 	}
 	env := map[string]string{folderVariable: dir}
-	for i, name := range x.Kerberos {
-		x.Kerberos[i] = filepath.Join(dir, name)
-		env["KRB5_CONFIG"] = strings.Join(x.Kerberos[:i+1], string(filepath.ListSeparator))
+	if _, err := os.Stat(filepath.Join(dir, profileName)); err == nil {
+		env["KRB5_CONFIG"] = filepath.Join(dir, profileName)
 	}
 	maps.Copy(env, x.Env)
 	for name, value := range env {

@@ -5,7 +5,10 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -201,7 +204,7 @@ func (l *launch) pack() (*bundle.Bundle, error) {
 			others[o.name] = cmp.Or(others[o.name], &conf.Config{})
 			err = others[o.name].Add(o.value)
 		case o.name == "peer.keytab":
-			err = b.AddFile(o.name, o.value)
+			err = b.AddKeytab(o.name, o.value)
 		case among("peer.principal verbose", o.name) || o.isSecret() && !strings.HasPrefix(o.name, "-D"):
 			b.AddArgs(o.words...)
 		}
@@ -223,10 +226,17 @@ func (l *launch) pack() (*bundle.Bundle, error) {
 func needKeytab(config *conf.Config) error {
 	onHBase, err := auth.HBaseEnabled(config)
 	onHadoop, hadoopErr := auth.Enabled(config, "hadoop.security.authentication", onHBase)
-	if err = cmp.Or(err, hadoopErr); err == nil && (onHBase || onHadoop) && config.Get(auth.KeytabKey, "") == "" {
+	if err = cmp.Or(err, hadoopErr); err != nil || !onHBase && !onHadoop {
+		return err
+	}
+	keytab := config.Get(auth.KeytabKey, "")
+	if keytab == "" {
 		return usagef("the cluster uses Kerberos, and other machines cannot log in with your ticket cache; give --keytab FILE, or run the job here without --engine")
 	}
-	return err
+	if _, err := os.ReadFile(keytab); err != nil {
+		return fmt.Errorf("read the keytab: %w", err)
+	}
+	return nil
 }
 
 // call runs plan, worker or commit in this process. It prints a finished job's
@@ -269,4 +279,22 @@ func makePrivateFolder(ctx context.Context, folder storage.Path) error {
 		return err
 	}
 	return folder.MkdirAll(ctx, 0o700)
+}
+
+// upload copies a local file, and closes the copy to other users.
+func upload(ctx context.Context, name string, target storage.Path) error {
+	in, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	out, err := target.Create(ctx, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err := io.Copy(out, in); err != nil {
+		out.Abort()
+		return err
+	}
+	return out.Commit()
 }

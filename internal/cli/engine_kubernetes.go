@@ -70,9 +70,14 @@ func (l *launch) printManifest() error {
 }
 
 // pod is one index of a Job. All pods work on their shard in each round, and the
-// first also plans and commits between rounds. Empty files make the barrier: a
-// round is open, a pod has finished it, the job has ended. A pod that takes
-// another's place passes over what that had finished, so no worker runs during a commit.
+// first also plans and commits between rounds. Empty files make the barrier, so
+// that no worker runs during a commit: a round is open, a pod has joined it, a pod
+// has finished it, the job has ended. A pod that takes another's place passes over
+// what that had finished.
+//
+// A cluster may lack room for all pods at once, so the first takes the shards of
+// those that have not joined. Each side leaves its file before it looks for the
+// other's: either the late pod stays out, or the first waits for it.
 type pod struct {
 	a        *app
 	shard    shard
@@ -109,8 +114,11 @@ func (p *pod) opened(round int) storage.Path {
 	return p.folder.Join(barrierName, fmt.Sprint("open-", round))
 }
 
-func (p *pod) finished(round, index int) storage.Path {
-	return p.folder.Join(barrierName, fmt.Sprint("finished-", round, "-", index))
+// What the barrier records of a shard in a round.
+const shardJoined, shardTaken, shardFinished = "joined", "taken", "finished"
+
+func (p *pod) sign(event string, round, index int) storage.Path {
+	return p.folder.Join(barrierName, fmt.Sprint(event, "-", round, "-", index))
 }
 
 func (p *pod) run(ctx context.Context) error {
@@ -136,28 +144,79 @@ func (p *pod) run(ctx context.Context) error {
 		if isOpen, err := p.await(ctx, p.opened(round), "pod 0 to open a stage or end the job"); !isOpen {
 			return err
 		}
-		if err := p.work(ctx, round); err != nil {
+		if err := p.join(ctx, round); err != nil {
 			return err
 		}
 	}
 }
 
-func (p *pod) work(ctx context.Context, round int) error {
-	finished := p.finished(round, p.shard.index)
+// join does this pod's part in a round.
+func (p *pod) join(ctx context.Context, round int) error {
+	finished := p.sign(shardFinished, round, p.shard.index)
 	if isFinished, err := exists(ctx, finished); isFinished || err != nil {
 		return err
 	}
-	shard := fmt.Sprintf("--shard=%d/%d", p.shard.index, p.shard.of)
-	if _, err := p.a.call(ctx, "", slices.Concat([]string{"worker", shard}, p.own, []string{"--", p.folder.Join(planName).String()})...); err != nil {
+	if err := mark(ctx, p.sign(shardJoined, round, p.shard.index)); err != nil {
+		return err
+	}
+	isTaken, err := exists(ctx, p.sign(shardTaken, round, p.shard.index))
+	if err == nil && !isTaken {
+		err = p.work(ctx, p.shard.index)
+	}
+	if err != nil {
 		return err
 	}
 	return mark(ctx, finished)
 }
 
-// lead waits until every pod has finished a round, and then is [app.lead].
+func (p *pod) work(ctx context.Context, index int) error {
+	shard := fmt.Sprintf("--shard=%d/%d", index, p.shard.of)
+	_, err := p.a.call(ctx, "", slices.Concat([]string{"worker", shard}, p.own, []string{"--", p.folder.Join(planName).String()})...)
+	return err
+}
+
+// standIn works on the shard of a pod that has not joined a round.
+func (p *pod) standIn(ctx context.Context, round, index int) error {
+	taken, done := p.sign(shardTaken, round, index), p.sign(shardTaken+"-"+shardFinished, round, index)
+	hasJoined, joinedErr := exists(ctx, p.sign(shardJoined, round, index))
+	isTaken, takenErr := exists(ctx, taken) // by a pod whose place this one has
+	isDone, err := exists(ctx, done)
+	if err = cmp.Or(joinedErr, takenErr, err); err != nil || isDone || hasJoined && !isTaken {
+		return err
+	}
+	p.a.log.Info(fmt.Sprintf("pod %d is not running yet, so this one takes its splits", index))
+	if err := mark(ctx, taken); err != nil {
+		return err
+	}
+	if err := p.work(ctx, index); err != nil {
+		return err
+	}
+	return mark(ctx, done)
+}
+
+// endRound returns once every shard is done, and no pod is at work.
+func (p *pod) endRound(ctx context.Context, round int) error {
+	for index := 1; index < p.shard.of; index++ {
+		if err := p.standIn(ctx, round, index); err != nil {
+			return err
+		}
+	}
+	for index := 1; index < p.shard.of; index++ {
+		hasJoined, err := exists(ctx, p.sign(shardJoined, round, index))
+		if hasJoined {
+			_, err = p.await(ctx, p.sign(shardFinished, round, index), fmt.Sprint("pod ", index, " to finish its splits"))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lead ends a round, if there was one, and then is [app.lead].
 func (p *pod) lead(ctx context.Context, round int) (*plannedStage, error) {
-	for index := 0; round > 0 && index < p.shard.of; index++ {
-		if _, err := p.await(ctx, p.finished(round, index), fmt.Sprint("pod ", index, " to finish its splits")); err != nil {
+	if round > 0 {
+		if err := p.endRound(ctx, round); err != nil {
 			return nil, err
 		}
 	}
@@ -166,9 +225,11 @@ func (p *pod) lead(ctx context.Context, round int) (*plannedStage, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer os.RemoveAll(scratch)
 	if err := os.Chdir(scratch); err != nil {
 		return nil, err
 	}
+	defer os.Chdir(filepath.Dir(scratch)) //nolint:errcheck // nothing else writes there
 	stage, outcome := p.a.lead(ctx, p.folder, p.shard.of, p.own, p.job)
 	if err := p.save(ctx, scratch); err != nil {
 		return nil, errors.Join(err, outcome)
@@ -194,23 +255,6 @@ func (p *pod) save(ctx context.Context, dir string) error {
 		}
 	}
 	return err
-}
-
-func upload(ctx context.Context, name string, target storage.Path) error {
-	in, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	out, err := target.Create(ctx, 0o600)
-	if err != nil {
-		return err
-	}
-	if _, err := io.Copy(out, in); err != nil {
-		out.Abort()
-		return err
-	}
-	return out.Commit()
 }
 
 // await reports true once a file is there, and false if the job ends without it.

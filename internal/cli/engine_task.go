@@ -48,7 +48,9 @@ func newYARNTask(a *app) *cobra.Command {
 			}
 			reporter := yarn.Reporter{Out: a.Err}
 			a.console.out = reporter
-			return a.runTask(command.Context(), reporter)
+			ctx, stop := yarn.WhileWanted(command.Context())
+			defer stop()
+			return a.runTask(ctx, reporter)
 		},
 	}
 }

@@ -51,6 +51,8 @@ type yarnLaunch struct {
 	client *yarn.Client
 	// template is what the applications have in common.
 	template yarn.Job
+	// shipped names the files in its Dir that tasks need.
+	shipped  []string
 	parallel int
 }
 
@@ -63,6 +65,9 @@ func (l *launch) onYARN(ctx context.Context) (err error) {
 		return err
 	}
 	defer os.RemoveAll(y.template.Dir)
+	if err := yarn.CheckURL(y.template.Dir); err != nil && l.folder.Scheme() != "hdfs" {
+		return usagef("%w; set another TMPDIR", err)
+	}
 	if err := y.prepare(ctx); err != nil {
 		return err
 	}
@@ -91,7 +96,7 @@ func (y *yarnLaunch) prepare(ctx context.Context) error {
 		return err
 	}
 	b.AddArgs(slices.Concat(y.process.words(), taskArgs)...)
-	if y.template.Files, err = b.Write(y.template.Dir); err != nil {
+	if y.shipped, err = b.Write(y.template.Dir); err != nil {
 		return err
 	}
 	if y.client, err = yarn.Find(); err != nil {
@@ -127,7 +132,7 @@ func (y *yarnLaunch) copyProgram() error {
 	if err != nil {
 		return err
 	}
-	y.template.Files = append(y.template.Files, shippedProgram)
+	y.shipped = append(y.shipped, shippedProgram)
 	return os.WriteFile(filepath.Join(y.template.Dir, shippedProgram), program, 0o700)
 }
 
@@ -235,8 +240,31 @@ func (y *yarnLaunch) runStages(ctx context.Context) error {
 	}
 }
 
-func (y *yarnLaunch) runStage(ctx context.Context, stage *plannedStage) error {
+// ship returns the URLs of the tasks' files. Hadoop would copy local ones into its
+// staging folder, where a killed application leaves them, keytab and all. So on
+// HDFS they go into a folder that we remove.
+func (y *yarnLaunch) ship(ctx context.Context, folder storage.Path) (urls []string, _ error) {
+	for _, name := range y.shipped {
+		local := filepath.Join(y.template.Dir, name)
+		if folder.Scheme() != "hdfs" {
+			urls = append(urls, "file://"+local)
+			continue
+		}
+		if err := upload(ctx, local, folder.Join(name)); err != nil {
+			return nil, err
+		}
+		urls = append(urls, folder.Join(name).String())
+	}
+	return urls, nil
+}
+
+func (y *yarnLaunch) runStage(ctx context.Context, stage *plannedStage) (err error) {
 	round := &round{folder: y.folder.Join("round-" + rand.Text()), stage: stage}
+	defer func() {
+		if err := round.folder.RemoveAll(context.WithoutCancel(ctx)); err != nil {
+			y.a.log.Warn("the tasks' credentials are left behind: " + err.Error())
+		}
+	}()
 	tasks := make([][]string, min((len(stage.Splits)+y.parallel-1)/y.parallel, tasksPerWorker*stage.Workers))
 	for i, split := range stage.Splits {
 		tasks[i%len(tasks)] = append(tasks[i%len(tasks)], split.Name)
@@ -246,6 +274,9 @@ func (y *yarnLaunch) runStage(ctx context.Context, stage *plannedStage) error {
 		return err
 	}
 	job := y.template
+	if job.Files, err = y.ship(ctx, round.folder.Join("files")); err != nil {
+		return err
+	}
 	job.Input, job.Output, job.Properties = input.String(), round.folder.Join("output").String(), job.Properties.Clone()
 	job.Properties.Set(mapLimitKey, strconv.Itoa(stage.Workers)) // --rate is divided among so many
 	job.Submitted = func(application string) error { return journal.Hold(ctx, heldApplication, application) }
@@ -255,7 +286,7 @@ func (y *yarnLaunch) runStage(ctx context.Context, stage *plannedStage) error {
 	if !y.a.quiet {
 		stop = round.show(ctx, y.a.console)
 	}
-	err := y.client.Run(ctx, job)
+	err = y.client.Run(ctx, job)
 	if stop(); err == nil {
 		journal.Release(ctx, heldApplication)
 	} else if failure, found := errors.AsType[*yarn.Failure](err); found {

@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"flag"
 	"fmt"
 	"maps"
 	"net"
@@ -28,7 +29,7 @@ const (
 	resourceManager = "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager"
 	nodeManager     = "org.apache.hadoop.yarn.server.nodemanager.NodeManager"
 	// quickJVM halves the cost of a JVM that lives for seconds.
-	quickJVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -XX:-BytecodeVerificationRemote -Djava.net.preferIPv4Stack=true"
+	quickJVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -Djava.net.preferIPv4Stack=true"
 )
 
 // YARN is a running ResourceManager with two NodeManagers, and the queues
@@ -37,8 +38,8 @@ type YARN struct {
 	// Home stands for HADOOP_HOME. Its bin/mapred and bin/yarn start the classes
 	// that Hadoop's scripts do, which Maven's jars lack. The nodes' files are under it.
 	Home string
-	// API is the URL of the ResourceManager's REST interface.
-	API string
+	// Web is the ResourceManager's URL.
+	Web string
 }
 
 func onlyLoopback(t testing.TB) bool {
@@ -58,7 +59,8 @@ func InOwnNetwork(t *testing.T) bool {
 		must(fetch(t.Context()))(t)
 	}
 	args := []string{"--map-root-user", "--net", "sh", "-c", `ip link set lo up && exec "$@"`, "sh", must(os.Executable())(t)}
-	args = append(append(args, os.Args[1:]...), "-test.run=^"+t.Name()+"$")
+	_, subtests, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
+	args = append(append(args, os.Args[1:]...), "-test.run=^"+t.Name()+"$/"+subtests)
 	cmd := exec.CommandContext(t.Context(), "unshare", args...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), StateEnv+"="), t.Output(), t.Output()
 	check(t, cmd.Run())
@@ -74,7 +76,7 @@ func (c *Cluster) StartYARN(t testing.TB) *YARN {
 	}
 	y := &YARN{Home: must(os.MkdirTemp(c.Dir, "yarn-"))(t)}
 	confDir, ports := filepath.Join(y.Home, "conf"), must(freePorts(5))(t)
-	y.API = "http://" + loopback + ":" + ports[4] + "/ws/v1/cluster"
+	y.Web = "http://" + loopback + ":" + ports[4]
 	path := must(yarnClasspath(t.Context()))(t).behind(c.ConfDir).behind(confDir)
 	check(t, errors.Join(os.Mkdir(confDir, 0o700), os.Mkdir(filepath.Join(y.Home, "bin"), 0o700)))
 	check(t, y.configure(c, path, ports))

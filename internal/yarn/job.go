@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,14 +15,16 @@ import (
 	"github.com/hbmr/hbmr/conf"
 )
 
-// Job is one application, with a task for each line of its input.
+// Job is one application, with a task for each line of its input. All of its URLs
+// must pass [CheckURL].
 type Job struct {
-	// Dir is a private local folder, and Files are those in it that tasks find in theirs.
-	Dir   string
+	// Dir is a private local folder.
+	Dir string
+	// Files are the URLs of those that tasks find in their own folders.
 	Files []string
 	// Mapper is the task's command. Streaming splits it at spaces.
 	Mapper string
-	// Input and Output are URLs that pass [CheckURL]. Output must not exist.
+	// Input and Output are URLs. Output must not exist.
 	Input, Output string
 	// Properties go into the job's configuration, which others can read.
 	Properties *conf.Config
@@ -32,9 +33,10 @@ type Job struct {
 	Log       *slog.Logger
 }
 
-// CheckURL refuses what Streaming would take for a list, a pattern or a variable.
+// CheckURL refuses what Streaming would take for a list, a pattern or a variable,
+// or what it cannot parse.
 func CheckURL(url string) error {
-	if i := strings.IndexAny(url, ",*?[]{}\\\r\n"); i >= 0 {
+	if i := strings.IndexAny(url, ",*?[]{}\\%#^|<>\"` \t\r\n"); i >= 0 {
 		return fmt.Errorf("the %q in %q would mean more to Hadoop than a name", url[i], url)
 	}
 	return nil
@@ -114,12 +116,8 @@ func (j Job) arguments() ([]string, error) {
 	if err = errors.Join(err, os.WriteFile(path, site, 0o600)); err != nil {
 		return nil, err
 	}
-	var files []string
-	for _, name := range j.Files {
-		files = append(files, (&url.URL{Scheme: "file", Path: filepath.Join(j.Dir, name)}).String())
-	}
 	return []string{
-		"-conf", path, "-files", strings.Join(files, ","), "-mapper", j.Mapper, "-input", j.Input, "-output", j.Output,
+		"-conf", path, "-files", strings.Join(j.Files, ","), "-mapper", j.Mapper, "-input", j.Input, "-output", j.Output,
 		"-inputformat", "org.apache.hadoop.mapred.lib.NLineInputFormat", "-outputformat", "org.apache.hadoop.mapred.lib.NullOutputFormat",
 	}, nil
 }

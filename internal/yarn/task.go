@@ -1,16 +1,37 @@
 package yarn
 
 import (
+	"context"
 	"debug/elf"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/hbmr/hbmr/internal/wait"
 )
 
 // Attempt returns the name of the attempt that this process is, or "" outside Streaming.
 func Attempt() string { return os.Getenv("mapreduce_task_attempt_id") }
+
+// WhileWanted returns a context that ends with the task's JVM. That exits once the
+// application has given the attempt up, also where no NodeManager is left to kill
+// the worker, which must not write on into a later stage.
+func WhileWanted(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	parent := os.Getppid()
+	go func() {
+		for wait.Sleep(ctx, 200*time.Millisecond) == nil {
+			if os.Getppid() != parent {
+				cancel(errors.New("the task's JVM is gone"))
+			}
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
 
 // Reporter is a task's stderr. Each message becomes a line of its log, and its status.
 type Reporter struct{ Out io.Writer }
