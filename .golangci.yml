@@ -78,6 +78,15 @@ linters:
             - github.com/hbmr/hbmr/internal/seqfile$
           deny:
             - {pkg: github.com/hbmr/hbmr, desc: a hash folder knows nothing of jobs}
+        launchers:
+          files: ["**/internal/{bundle,kubernetes,yarn}/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/hbmr/hbmr/conf$
+            - github.com/hbmr/hbmr/internal/auth$
+            - github.com/hbmr/hbmr/internal/wait$
+          deny:
+            - {pkg: github.com/hbmr/hbmr, desc: a launcher does not know what it starts}
         cluster:
           files: ["**/hbase/*.go", "**/internal/{auth,rpc}/*.go", "**/storage/*.go", "!$test"]
           list-mode: lax

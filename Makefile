@@ -5,7 +5,7 @@ GOLANGCI_LINT = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 # Property tests repeat one run. Try others with, say: make test RAPID_SEED=2
 export RAPID_SEED ?= 1
 
-.PHONY: build demo test cluster bench lint compat faults faults-race test-secure test-seaweedfs test-pyarrow proto need-go need-java
+.PHONY: build demo test cluster bench lint compat faults faults-race test-secure test-yarn test-kubernetes test-seaweedfs test-pyarrow proto need-go need-java
 
 build: need-go
 	CGO_ENABLED=0 go build -trimpath -o bin/hbmr ./cmd/hbmr
@@ -46,6 +46,14 @@ faults-race: need-go need-java
 # Kerberos at its other two levels, with TLS, and past a ticket's lifetime.
 test-secure: need-go need-java
 	go test -count=1 -timeout 20m -tags secure -run TestSecure ./internal/cli
+
+# Needs Linux: YARN listens on every address, so the tests run in a network namespace with only loopback.
+test-yarn: need-go need-java
+	go test -count=1 -tags yarn -timeout 45m -run TestYARN ./internal/cli
+
+# Needs etcd, kube-apiserver and kubectl on the PATH.
+test-kubernetes: need-go need-java
+	go test -count=1 -tags kubernetes -timeout 20m -run TestKubernetes ./internal/cli
 
 # Needs SeaweedFS: weed on the PATH, or WEED set to it.
 test-seaweedfs: need-go need-java

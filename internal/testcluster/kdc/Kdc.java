@@ -17,6 +17,7 @@ public final class Kdc {
     kdc.getKdcConfig().setString(KdcConfigKey.ENCRYPTION_TYPES, "aes256-cts-hmac-sha1-96 aes128-cts-hmac-sha1-96");
     kdc.init();
     kdc.start();
+    kdc.getKrbClient().setTimeout(60_000); // a second by default, which a busy machine misses
     for (int i = 3; i < args.length; i++) {
       String principal = args[i] + "@" + args[1];
       String name = args[i].split("/")[0];
