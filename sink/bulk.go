@@ -27,7 +27,7 @@ func (b *bulk) Check(ctx context.Context, input mapreduce.Traits) (mapreduce.Nee
 	if err != nil {
 		return needs, err
 	}
-	return needs, b.checkReplication()
+	return needs, b.checkLoadable()
 }
 
 func (b *bulk) Prepare(ctx context.Context, input mapreduce.Traits) error {

@@ -38,8 +38,10 @@ func reportImportTSV(a *app, report *importtsv.Report, skipAsked bool) error {
 			Row: cell.Escape(c.Row()), Column: cell.Escape(c.Family()) + ":" + cell.Escape(c.Qualifier()),
 			Timestamp: c.Timestamp(), Value: cell.Escape(c.Value()),
 		}
-		for _, ttl := range c.Tags().All() { // text makes no other tag
-			shown.TTL = column.Integer(ttl)
+		for kind, payload := range c.Tags().All() {
+			if kind == cell.TagTTL {
+				shown.TTL = column.Integer(payload)
+			}
 		}
 		result.Preview = append(result.Preview, shown)
 	}

@@ -184,6 +184,15 @@ func TestImportTSVRejectsLoadAgain(t *testing.T) {
 		"k4/age=\x00\x04", "k4/name=F", "k5/age=\x00\x05", "k5/name=G")
 }
 
+func TestImportTSVPreviewTakesNoLabelForATTL(t *testing.T) {
+	c := testcluster.Main(t)
+	o := hbmrWithInput(t, c, "k1\ta\t5000\tsecret\nk2\tb\t\tsecret\n", "importtsv", c.TableName(t, "texts"), "-", "--dry-run",
+		"--columns=HBASE_ROW_KEY,d:v,HBASE_CELL_TTL,HBASE_CELL_VISIBILITY", "--timestamp=2024-01-31", "--allow=labels").want(t, 0)
+	if want := "k1\n  d:v @ 2024-01-31T00:00:00.000Z, TTL 5000 ms = a\nk2\n  d:v @ 2024-01-31T00:00:00.000Z = b\n"; !strings.HasPrefix(o.stdout, want) {
+		t.Errorf("want the preview %q, got %s", want, o)
+	}
+}
+
 func TestImportTSVFromStandardInput(t *testing.T) {
 	c := testcluster.Main(t)
 	table := c.NewTable(t, []string{"d"})
