@@ -5,9 +5,7 @@ package cellcounter
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"time"
 
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/sink"
@@ -95,43 +93,3 @@ func setCounters(counters mapreduce.Counters, p *Profile, separator string) {
 		}
 	}
 }
-
-// profiler is a sink that adds up the splits' profiles.
-type profiler struct {
-	mapreduce.NoOutput
-	top     int
-	borders [][]byte
-	profile Profile
-}
-
-func (p *profiler) Check(_ context.Context, traits mapreduce.Traits) (mapreduce.Needs, error) {
-	p.borders, p.profile = traits.SplitPoints, newProfile(traits.SplitPoints)
-	return mapreduce.Needs{ShortestPiece: time.Second}, nil
-}
-
-func (p *profiler) Open(context.Context, *mapreduce.Task) (mapreduce.Writer, error) {
-	return profileWriter{newCensus(p.top, p.borders, nil)}, nil
-}
-
-func (p *profiler) Commit(_ context.Context, receipts []mapreduce.Receipt) error {
-	for _, receipt := range receipts {
-		var part Profile
-		if err := json.Unmarshal(receipt.Output, &part); err != nil {
-			return fmt.Errorf("read the profile of %s: %w", receipt.Split, err)
-		}
-		p.profile.add(&part, p.top)
-	}
-	return nil
-}
-
-type profileWriter struct{ *census }
-
-func (w profileWriter) Finish() (json.RawMessage, error) {
-	profile, err := w.finish()
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(profile)
-}
-
-func (profileWriter) Abort() {}

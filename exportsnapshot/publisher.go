@@ -97,16 +97,23 @@ func (p *publisher) Prepare(ctx context.Context, _ mapreduce.Traits) error {
 			return err
 		}
 	}
-	made := map[storage.Path]bool{}
-	for _, file := range p.source.Files {
-		if folder := file.Archived(p.To).Dir(); !made[folder] {
-			if err := p.makeFolder(ctx, folder); err != nil {
-				return err
-			}
-			made[folder] = true
+	for _, folder := range p.archiveFolders() {
+		if err := p.makeFolder(ctx, folder); err != nil {
+			return err
 		}
 	}
 	return p.write(ctx, p.staged(p.Target), p.Target)
+}
+
+// archiveFolders returns the target's folders for the snapshot's files, each once.
+func (p *publisher) archiveFolders() (folders []storage.Path) {
+	seen := map[storage.Path]bool{}
+	for _, file := range p.source.Files {
+		if folder := file.Archived(p.To).Dir(); !seen[folder] {
+			folders, seen[folder] = append(folders, folder), true
+		}
+	}
+	return folders
 }
 
 func (p *publisher) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {

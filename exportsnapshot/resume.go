@@ -40,13 +40,7 @@ func draftOf(file storage.Path) storage.Path {
 
 // archive visits what the folders of the snapshot's files hold at the target.
 func (p *publisher) archive(ctx context.Context, visit func(storage.Path) error) error {
-	seen := map[storage.Path]bool{}
-	for _, file := range p.source.Files {
-		folder := file.Archived(p.To).Dir()
-		if seen[folder] {
-			continue
-		}
-		seen[folder] = true
+	for _, folder := range p.archiveFolders() {
 		files, err := folder.List(ctx)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err

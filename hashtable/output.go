@@ -131,12 +131,12 @@ func (o *output) join(ctx context.Context, file int, receipts []mapreduce.Receip
 }
 
 func (o *output) copyPiece(ctx context.Context, to *hashfolder.Writer, receipt mapreduce.Receipt) error {
-	var p piece
-	if err := json.Unmarshal(receipt.Output, &p); err != nil {
+	p, err := mapreduce.DecodeOutput[piece](receipt)
+	if err != nil {
 		return err
 	}
 	file, copied := o.folder.Path.Join(p.Name), int64(0)
-	err := hashfolder.ReadData(ctx, file, 0, func(row []byte, digest hashfolder.Digest) (bool, error) {
+	err = hashfolder.ReadData(ctx, file, 0, func(row []byte, digest hashfolder.Digest) (bool, error) {
 		copied++
 		return true, to.Add(row, digest)
 	})

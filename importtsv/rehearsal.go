@@ -17,6 +17,7 @@ const previewRows = 5
 // rehearsal is the sink of a dry run. It makes the table's checks, and of all
 // that it is given keeps the first rows.
 type rehearsal struct {
+	mapreduce.NoOutput
 	table mapreduce.Sink
 
 	mu    sync.Mutex
@@ -36,10 +37,6 @@ func (r *rehearsal) Check(ctx context.Context, traits mapreduce.Traits) (mapredu
 func (r *rehearsal) Open(_ context.Context, task *mapreduce.Task) (mapreduce.Writer, error) {
 	return &previewWriter{rehearsal: r, split: task.Index}, nil
 }
-
-func (*rehearsal) Prepare(context.Context, mapreduce.Traits) error   { return nil }
-func (*rehearsal) Commit(context.Context, []mapreduce.Receipt) error { return nil }
-func (*rehearsal) Discard(context.Context) error                     { return nil }
 
 func (r *rehearsal) preview() (cells cell.Block) {
 	for _, row := range r.first {

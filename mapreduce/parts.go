@@ -57,22 +57,6 @@ type Writer interface {
 	Abort()
 }
 
-// Receipt is the record of the one attempt at a split that counts.
-type Receipt struct {
-	// Index is the split's place in the plan. One that ran long has a receipt for
-	// each Piece, in which Split is what was read and Rest what was left.
-	Index, Piece int
-	Split        Split
-	Rest         *Split
-	Counters     Counters
-	// Output is what the sink's Writer returned.
-	Output json.RawMessage
-	// Note is the task's.
-	Note []byte
-	// Rows spans the rows seen, when the engine had to check their order.
-	Rows *cell.Range
-}
-
 // Order says how a source's cells are arranged.
 type Order int
 

@@ -2,7 +2,6 @@ package mapreduce
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -23,15 +22,6 @@ type cutting struct {
 	// keys are the task's own, until a source has begun to read them.
 	keys *cell.Range
 	rest *Split
-}
-
-// Name tells the task's output from that of every other task and process.
-func (t *Task) Name() string {
-	name := fmt.Sprintf("%05d", t.Index)
-	if t.Piece > 0 {
-		name += fmt.Sprintf("_%04d", t.Piece)
-	}
-	return name + t.process
 }
 
 // KeepWhole is for a mapper whose result depends on where its split ends.

@@ -122,3 +122,5 @@ func checkFileTiling(files []FileRange) error {
 	}
 	return nil
 }
+
+func (s Split) weight() float64 { return float64(max(s.Size, 1)) }

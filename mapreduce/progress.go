@@ -53,5 +53,3 @@ func (p *Progress) add(weight float64, rows, bytes int64) {
 	p.status.Rows += rows
 	p.status.Bytes += bytes
 }
-
-func (s Split) weight() float64 { return float64(max(s.Size, 1)) }

@@ -1,15 +1,10 @@
 package mapreduce
 
 import (
-	"cmp"
 	"context"
-	"io"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/hbmr/hbmr/cell"
-	"github.com/hbmr/hbmr/internal/wait"
 )
 
 // portionsPerSecond is how often each worker moves something under a rate.
@@ -19,47 +14,10 @@ const portionsPerSecond = 4
 // value is no bound.
 type Rate struct{ Rows, Bytes int64 }
 
-// Throttle holds concurrent workers to one rate. It starts without credit, so
-// that the rate holds from the first moment, and makes up for at most a second
-// that the workers lost. A nil Throttle never waits.
-type Throttle struct {
-	rate    Rate
-	limiter *rate.Limiter
-}
-
-// NewThrottle returns a throttle that starts now, or nil for no bound.
-func NewThrottle(perSecond Rate) *Throttle {
-	if perSecond == (Rate{}) {
-		return nil
-	}
-	t := &Throttle{rate: perSecond}
-	amount := t.cost(perSecond.Rows, perSecond.Bytes)
-	t.limiter = rate.NewLimiter(rate.Limit(amount), int(amount))
-	t.limiter.ReserveN(time.Now(), int(amount))
-	return t
-}
-
-func (t *Throttle) cost(rows, bytes int64) int64 {
-	if t.rate.Rows > 0 {
-		return rows
-	}
-	return bytes
-}
-
-// Wait returns once the rate allows so many rows, of so many bytes, to move.
-func (t *Throttle) Wait(ctx context.Context, rows, bytes int64) error {
-	if t == nil {
-		return nil
-	}
-	for left := t.cost(rows, bytes); left > 0; {
-		part := min(left, int64(t.limiter.Burst()))
-		// WaitN would fail ahead of ctx's deadline, and without its cause.
-		if err := wait.Sleep(ctx, t.limiter.ReserveN(time.Now(), int(part)).Delay()); err != nil {
-			return err
-		}
-		left -= part
-	}
-	return nil
+// divided returns one of so many parts of r, rounded up so that a bound stays one.
+func (r Rate) divided(parts int) Rate {
+	n := int64(parts)
+	return Rate{Rows: (r.Rows + n - 1) / n, Bytes: (r.Bytes + n - 1) / n}
 }
 
 // pacing is an attempt's share in its stage's rate. Copies of a Task share it.
@@ -73,8 +31,7 @@ func (t *Throttle) share(workers int) *pacing {
 	if t == nil {
 		return &pacing{}
 	}
-	parts := int64(workers) * portionsPerSecond
-	return &pacing{throttle: t, portion: Rate{Rows: (t.rate.Rows + parts - 1) / parts, Bytes: (t.rate.Bytes + parts - 1) / parts}}
+	return &pacing{throttle: t, portion: t.rate.divided(workers * portionsPerSecond)}
 }
 
 // Portion returns how much the task should fetch or send in one call, so that
@@ -144,29 +101,4 @@ func (r Rate) cut(cells cell.Block) (first, rest cell.Block) {
 		_, rest = rest.CutRow()
 	}
 	return cells[:len(cells)-len(rest)], rest
-}
-
-// Part returns a task for one of the splits that a mapper has joined into t's.
-// It shares t's counters and rate.
-func (t *Task) Part(index int, split Split) *Task {
-	return &Task{Index: index, Attempt: t.Attempt, Split: split, Counters: t.Counters, pacing: t.pacing}
-}
-
-// Reader returns in, held to a rate in bytes.
-func (t *Throttle) Reader(ctx context.Context, in io.Reader) io.Reader {
-	if t == nil {
-		return in
-	}
-	return throttledReader{ctx, t, in}
-}
-
-type throttledReader struct {
-	ctx      context.Context
-	throttle *Throttle
-	in       io.Reader
-}
-
-func (r throttledReader) Read(p []byte) (int, error) {
-	n, err := r.in.Read(p)
-	return n, cmp.Or(r.throttle.Wait(r.ctx, 0, int64(n)), err)
 }

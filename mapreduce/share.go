@@ -127,8 +127,7 @@ func (s *stage) serve(ctx context.Context) ([]Receipt, error) {
 	for i, index := range chosen {
 		todo[i] = assignment{index: index, split: s.splits[index]}
 	}
-	workers := int64(max(s.share.Workers, 1))
-	s.rate = Rate{Rows: (s.rate.Rows + workers - 1) / workers, Bytes: (s.rate.Bytes + workers - 1) / workers}
+	s.rate = s.rate.divided(max(s.share.Workers, 1))
 
 	s.log.Info(fmt.Sprintf("working on %d of the stage's %d splits", len(todo), len(s.splits)))
 	stop := s.ledger.keepSaving(ctx)
@@ -136,7 +135,7 @@ func (s *stage) serve(ctx context.Context) ([]Receipt, error) {
 	if stop(); errors.Is(err, errUnsorted) {
 		return nil, cmp.Or(journal.Send(ctx, s.name, checkpoint{Unsorted: true}), ErrWorked)
 	}
-	if len(s.ledger.pending) > 0 {
+	if s.ledger.hasPending() {
 		err = cmp.Or(err, s.ledger.save(ctx))
 	}
 	return receipts, cmp.Or(err, ErrWorked)

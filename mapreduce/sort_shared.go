@@ -33,8 +33,8 @@ func (j *job) sortShared(ctx context.Context, first *stage, readers int, keepEqu
 	}
 	s.runs = make([]sharedRun, len(receipts))
 	for i, receipt := range receipts {
-		if err := json.Unmarshal(receipt.Output, &s.runs[i]); err != nil {
-			return nil, receipts, fmt.Errorf("read the receipt of %s: %w", receipt.Split, err)
+		if s.runs[i], err = DecodeOutput[sharedRun](receipt); err != nil {
+			return nil, receipts, err
 		}
 	}
 	return s, receipts, nil

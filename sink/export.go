@@ -84,8 +84,8 @@ func (e *Export) Commit(ctx context.Context, receipts []mapreduce.Receipt) error
 	})
 	e.manifest.Files = make([]manifest.File, len(receipts))
 	for i, receipt := range receipts {
-		var part exportPart
-		if err := json.Unmarshal(receipt.Output, &part); err != nil {
+		part, err := mapreduce.DecodeOutput[exportPart](receipt)
+		if err != nil {
 			return err
 		}
 		e.manifest.Files[i] = part.File

@@ -74,9 +74,9 @@ func (h *hfiles) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writ
 func (h *hfiles) collect(ctx context.Context, receipts []mapreduce.Receipt) ([]storedFile, error) {
 	var all []storedFile
 	for _, receipt := range receipts {
-		var files []storedFile
-		if err := json.Unmarshal(receipt.Output, &files); err != nil {
-			return nil, fmt.Errorf("read the receipt of %s: %w", receipt.Split, err)
+		files, err := mapreduce.DecodeOutput[[]storedFile](receipt)
+		if err != nil {
+			return nil, err
 		}
 		all = append(all, files...)
 	}

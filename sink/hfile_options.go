@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/hbmr/hbmr/hfile"
-	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/schema"
 )
 
@@ -71,32 +70,4 @@ func (t *target) receivingFamilies() []schema.Family {
 	return slices.DeleteFunc(slices.Clone(t.schema.Families), func(f schema.Family) bool {
 		return t.input.Families != nil && !slices.Contains(t.input.Families, f.Name)
 	})
-}
-
-func (t *target) checkEncryption() error {
-	for _, family := range t.receivingFamilies() {
-		if family.Encrypted() {
-			return t.Allow.Check(loss.Encryption,
-				fmt.Sprintf("family %q of %s is encrypted, and these HFiles would hold its cells in the clear, unlike live writes", family.Name, t.Name))
-		}
-	}
-	return nil
-}
-
-func (t *target) checkReplication() error {
-	for _, family := range t.receivingFamilies() {
-		if family.Replicated() && !t.Client.Config().Bool(ReplicatesKey, false) {
-			return t.Allow.Check(loss.Replication,
-				fmt.Sprintf("family %q of %s is replicated, and its peers miss a bulk load unless the cluster has %s=true", family.Name, t.Name, ReplicatesKey))
-		}
-	}
-	return nil
-}
-
-// checkLoadable refuses a table that a bulk load cannot, or should not, fill.
-func (t *target) checkLoadable() error {
-	if err := t.Client.CheckBulkLoads(); err != nil {
-		return err
-	}
-	return t.checkReplication()
 }

@@ -59,3 +59,9 @@ func (t Table) AsOf() time.Time {
 	}
 	return time.Now()
 }
+
+// Live returns the table as its region servers have it now. It needs a Client.
+func (t Table) Live() Table {
+	t.files, t.temporary = nil, nil
+	return t
+}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"slices"
 
 	"github.com/hbmr/hbmr/cell"
@@ -62,16 +61,6 @@ func (e *Export) slice(part mapreduce.FileRange, splitSize int64) (parts []mapre
 		}
 	}
 	return append(parts, part)
-}
-
-// nameFile names the file in an error that does not.
-func nameFile(name string, err error) error {
-	if named, found := errors.AsType[*fs.PathError](err); found {
-		return named
-	} else if err == nil || errors.Is(err, context.Canceled) {
-		return err
-	}
-	return fmt.Errorf("%s: %w", name, err)
 }
 
 func (e *Export) readStdin(ctx context.Context, emit cell.Emit) error {

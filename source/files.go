@@ -2,7 +2,10 @@ package source
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/storage"
@@ -119,4 +122,29 @@ func openFile(ctx context.Context, resolver *storage.Resolver, part mapreduce.Fi
 			path, file.Size(), part.FileSize)
 	}
 	return file, nil
+}
+
+// stdinURL stands for standard input in a split.
+const stdinURL = "-"
+
+// interruptible returns a reader of in whose reads end with ctx, as those of
+// standard input do not.
+func interruptible(ctx context.Context, in io.Reader) (_ io.Reader, release func()) {
+	out, into := io.Pipe()
+	go func() {
+		_, err := io.Copy(into, in)
+		into.CloseWithError(err)
+	}()
+	stop := context.AfterFunc(ctx, func() { into.CloseWithError(context.Cause(ctx)) })
+	return out, func() { stop(); out.Close() }
+}
+
+// nameFile names the file in an error that does not.
+func nameFile(name string, err error) error {
+	if named, found := errors.AsType[*fs.PathError](err); found {
+		return named
+	} else if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fmt.Errorf("%s: %w", name, err)
 }

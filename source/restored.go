@@ -3,11 +3,9 @@ package source
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/hbmr/hbmr/cell"
-	"github.com/hbmr/hbmr/internal/manifest"
 	"github.com/hbmr/hbmr/internal/store"
 	"github.com/hbmr/hbmr/mapreduce"
 )
@@ -82,37 +80,4 @@ func (s *restoredScan) Read(ctx context.Context, task *mapreduce.Task, emit cell
 		}
 		return emit(cell.Batch{Cells: kept, Partial: batch.Partial})
 	})
-}
-
-// Whole reports whether the manifests show that the exports hold all that
-// selection chooses of their table, so that a cell which they lack was not there.
-func (e *Export) Whole(selection Selection) bool {
-	return !slices.ContainsFunc(e.folders, func(f *exportFolder) bool { return f.manifest == nil || f.manifest.Columns != "" }) &&
-		slices.ContainsFunc(e.folders, func(f *exportFolder) bool { return f.holds(selection) })
-}
-
-// Reach returns the time up to which the exports saw every write to what selection chooses.
-func (e *Export) Reach(selection Selection) (reach int64) {
-	for _, folder := range e.folders {
-		if m := folder.manifest; m != nil && m.Selection.Covers(selection.Scope()) {
-			reach = max(reach, m.Window.Next)
-		}
-	}
-	return reach
-}
-
-func (f *exportFolder) holds(selection Selection) bool {
-	m := f.manifest
-	return len(f.files) == len(m.Files) && !m.Selection.Partial && m.Selection.Covers(selection.Scope()) && keepsVersions(m, selection) &&
-		m.Window.Start <= selection.Time.Start && (m.Window.End == 0 || selection.Time.Limit() <= m.Window.End)
-}
-
-func keepsVersions(m *manifest.Manifest, selection Selection) bool {
-	return m.Selection.Versions == 0 || selection.Versions > 0 && selection.Versions <= m.Selection.Versions
-}
-
-// Live returns the table as its region servers have it now. It needs a Client.
-func (t Table) Live() Table {
-	t.files, t.temporary = nil, nil
-	return t
 }

@@ -1,13 +1,17 @@
-// Package source holds the engine's inputs: tables, exports and text, and the
-// mappers that wrap them.
+// Package source holds the engine's inputs: tables, snapshots, exports, text and
+// write-ahead logs, and the mappers that wrap them.
 package source
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"sort"
+	"strings"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/hbase"
+	"github.com/hbmr/hbmr/internal/manifest"
 	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/schema"
@@ -102,4 +106,56 @@ func checkFamily(traits *mapreduce.Traits, family string) error {
 		input = "table " + traits.Schema.Name.String()
 	}
 	return fmt.Errorf("%s has no family %q; it has %q", input, family, traits.Families)
+}
+
+// checkRaw refuses a raw scan that names columns, as a server does.
+func (s *Selection) checkRaw() error {
+	if s.Raw && s.namesColumns() {
+		return errors.New("HBase reads delete markers by family only; name families, not columns")
+	}
+	return nil
+}
+
+// Scope describes the selected part of a table, apart from times and versions,
+// as manifests and since-files record it.
+func (s *Selection) Scope() (scope manifest.Scope) {
+	for _, rows := range cell.Union(s.Ranges) {
+		scope.Rows = append(scope.Rows, manifest.Range{Start: manifest.Bytes(rows.Start), Stop: manifest.Bytes(rows.Stop)})
+	}
+	for _, column := range s.Columns {
+		name := column.Family
+		if column.Qualifier != nil {
+			name += ":" + string(column.Qualifier)
+		}
+		scope.Columns = append(scope.Columns, manifest.Bytes(name))
+	}
+	slices.Sort(scope.Columns)
+
+	var narrowed []string
+	if s.Ranges != nil && scope.Rows == nil {
+		narrowed = append(narrowed, "no rows")
+	}
+	if s.Filter != nil {
+		narrowed = append(narrowed, s.Filter.String())
+	}
+	if s.Sample > 0 {
+		narrowed = append(narrowed, fmt.Sprintf("a sample of %g", s.Sample))
+	}
+	if s.Authorizations != nil {
+		narrowed = append(narrowed, "the labels "+strings.Join(s.Authorizations, ","))
+	}
+	scope.Filter = manifest.Bytes(strings.Join(narrowed, "; "))
+	return scope
+}
+
+// rangesWithin returns the parts of ascending ranges that lie within rows.
+func rangesWithin(ranges []cell.Range, rows cell.Range) (parts []cell.Range) {
+	from := sort.Search(len(ranges), func(i int) bool { return ranges[i].StopsAfter(rows.Start) })
+	for _, r := range ranges[from:] {
+		if r = r.Intersect(rows); r.Empty() {
+			break
+		}
+		parts = append(parts, r)
+	}
+	return parts
 }

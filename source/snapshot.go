@@ -153,14 +153,6 @@ func (s *snapshotScan) check() error {
 	return nil
 }
 
-// checkRaw refuses a raw scan that names columns, as a server does.
-func (s *Selection) checkRaw() error {
-	if s.Raw && s.namesColumns() {
-		return errors.New("HBase reads delete markers by family only; name families, not columns")
-	}
-	return nil
-}
-
 func (s *snapshotScan) Read(ctx context.Context, task *mapreduce.Task, emit cell.Emit) (err error) {
 	rows, regions := task.Split.Keys, s.table.Regions
 	region := regions[sort.Search(len(regions), func(i int) bool { return regions[i].Rows.StopsAfter(rows.Start) })]

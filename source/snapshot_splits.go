@@ -113,18 +113,6 @@ func (s *snapshotScan) survey(ctx context.Context, region snapshot.Region, list 
 	return extents, err
 }
 
-// rangesWithin returns the parts of ascending ranges that lie within rows.
-func rangesWithin(ranges []cell.Range, rows cell.Range) (parts []cell.Range) {
-	from := sort.Search(len(ranges), func(i int) bool { return ranges[i].StopsAfter(rows.Start) })
-	for _, r := range ranges[from:] {
-		if r = r.Intersect(rows); r.Empty() {
-			break
-		}
-		parts = append(parts, r)
-	}
-	return parts
-}
-
 // listExtents returns a file's extents that start within rows.
 func listExtents(file store.File, rows cell.Range) (extents []extent, err error) {
 	step := file.Info().Size / extentsPerFile

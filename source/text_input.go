@@ -134,18 +134,6 @@ func (t *Text) openStored(ctx context.Context, part mapreduce.FileRange, in *tex
 	return nil
 }
 
-// interruptible returns a reader of in whose reads end with ctx, as those of
-// standard input do not.
-func interruptible(ctx context.Context, in io.Reader) (_ io.Reader, release func()) {
-	out, into := io.Pipe()
-	go func() {
-		_, err := io.Copy(into, in)
-		into.CloseWithError(err)
-	}()
-	stop := context.AfterFunc(ctx, func() { into.CloseWithError(context.Cause(ctx)) })
-	return out, func() { stop(); out.Close() }
-}
-
 // readHead sets up decompression and decoding, and returns the start of the text.
 func (t *Text) readHead(part mapreduce.FileRange, in *textInput) ([]byte, error) {
 	var text io.Reader = in

@@ -33,13 +33,3 @@ func CountsOf(counters mapreduce.Counters) (counts Counts) {
 	}
 	return counts
 }
-
-// add counts a row that has these cells, or takes it out again if sign is -1.
-func (c *Counts) add(cells Tally, sign int64) {
-	c.Cells.Add(Tally{sign * cells.Equal, sign * cells.Missing, sign * cells.Extra, sign * cells.Different})
-	if cells.Differences() > 0 {
-		*c.Rows.of(cells.kindOfRow()) += sign
-	} else if cells.Equal > 0 {
-		c.Rows.Equal += sign
-	}
-}

@@ -3,7 +3,6 @@ package verify
 import (
 	"context"
 	"encoding/binary"
-	"encoding/json"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -48,8 +47,8 @@ func (w *spoolWriter) addFinding(f *finding) error {
 // list gives onRow the findings of all receipts, in their order.
 func list(ctx context.Context, receipts []mapreduce.Receipt, onRow func(Row) error) error {
 	for _, receipt := range receipts {
-		var findings spool
-		if err := json.Unmarshal(receipt.Output, &findings); err != nil {
+		findings, err := mapreduce.DecodeOutput[spool](receipt)
+		if err != nil {
 			return err
 		}
 		if err := findings.list(ctx, onRow); err != nil {

@@ -119,8 +119,8 @@ func (r *recorder) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Wr
 func (r *recorder) Commit(ctx context.Context, receipts []mapreduce.Receipt) error {
 	r.ledgers, receipts = nil, slices.Clone(receipts)
 	for i, receipt := range receipts {
-		var l ledger
-		if err := json.Unmarshal(receipt.Output, &l); err != nil {
+		l, err := mapreduce.DecodeOutput[ledger](receipt)
+		if err != nil {
 			return err
 		}
 		if receipts[i].Output = l.Output; l.Digests.Size > 0 {

@@ -71,7 +71,7 @@ func Run(ctx context.Context, options Options) (result Result, err error) {
 
 // Print writes the chosen cells as JSON Lines, log by log. It needs no cluster:
 // of options.To it reads only Allow.
-func Print(ctx context.Context, options Options, out io.Writer) (result Result, _ error) {
+func Print(ctx context.Context, options Options, out io.Writer) (result Result, err error) {
 	logs, err := source.OpenWAL(ctx, options.From, options.Settings)
 	if err != nil {
 		return result, err
@@ -91,7 +91,8 @@ func Print(ctx context.Context, options Options, out io.Writer) (result Result, 
 	if err := errors.Join(err, lines.Close()); err != nil {
 		return result, err
 	}
-	return result, options.review(logs.Survey(), &result)
+	err = options.review(logs.Survey(), &result)
+	return result, err
 }
 
 // review adds the survey to the result, and says what the logs lack.

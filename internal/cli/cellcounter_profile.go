@@ -98,8 +98,6 @@ func regionBars(regions []cellcounter.Region) (bars []regionBar) {
 	return bars
 }
 
-func byteSize(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
-
 // shorten escapes a name, and cuts one that would fill the screen.
 func shorten(name cellcounter.Name) string {
 	const longest = 100

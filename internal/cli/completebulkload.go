@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -53,7 +52,7 @@ After a failure, each file's state is printed.`,
 	rateFlag(flags, &c.load.Rate, "load at most `SIZE` of files a second")
 	allowFlag(flags, &c.allow)
 	registerResume(flags, new(string))
-	a.acceptKeys(command, javaKeys{used: append(sink.HFileKeys(), tsvCreateKey, loadCopyKey, loadThreadsKey, loadNoCutsKey)})
+	a.acceptKeys(command, javaKeys{used: append(sink.HFileKeys(), createTableKey, loadCopyKey, loadThreadsKey, loadNoCutsKey)})
 	return command
 }
 
@@ -74,8 +73,8 @@ func (c *completeBulkLoadCommand) run(ctx context.Context, a *app, folder, table
 	}
 	options.Load.Parallel, options.Load.Log = cmp.Or(c.load.Parallel, int(threads)), a.log
 	options.Load.Copy, options.Load.RefuseCuts = a.config.Bool(loadCopyKey, false), a.config.Bool(loadNoCutsKey, false)
-	if !c.byRegion && strings.EqualFold(a.config.Get(tsvCreateKey, "yes"), "yes") {
-		options.To.Create = sink.CreateFromFamilies
+	if !c.byRegion {
+		options.To.Create = a.creation()
 	}
 	if options.To.Client, err = a.connect(ctx, a.config); err != nil {
 		return err

@@ -96,7 +96,7 @@ func (a *app) openTable(ctx context.Context, name string, files *fileFlags) (tab
 	if err != nil {
 		return table, err
 	}
-	if dryRun, _ := files.all.GetBool("dry-run"); dryRun {
+	if isSet(files.all, "dry-run") {
 		a.log.Info("a dry run takes no snapshot, so its plan follows the regions")
 		return table, nil
 	}

@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"text/tabwriter"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/hbmr/hbmr/doctor"
@@ -71,7 +70,7 @@ func examine(ctx context.Context, a *app, args []string) error {
 func machine() doctor.Finding {
 	memory := "no memory limit"
 	if limit := memoryLimit(); limit > 0 {
-		memory = "a memory limit of " + humanize.IBytes(uint64(limit))
+		memory = "a memory limit of " + byteSize(limit)
 	}
 	return doctor.Finding{Check: "machine", Status: doctor.OK, Detail: fmt.Sprintf("processors: %d, and %s", runtime.GOMAXPROCS(0), memory)}
 }

@@ -174,7 +174,5 @@ func (a *app) filesOfSide(prefix string) *storage.Resolver {
 			config.Set(rest, a.config.Get(key, ""))
 		}
 	}
-	files := storage.NewResolver(config)
-	a.resolvers = append(a.resolvers, files)
-	return files
+	return a.filesOf(config)
 }

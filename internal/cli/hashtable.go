@@ -2,16 +2,10 @@ package cli
 
 import (
 	"context"
-	"encoding/hex"
-	"errors"
-	"fmt"
 	"math"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/hashtable"
 	"github.com/hbmr/hbmr/mapreduce"
 )
@@ -72,35 +66,5 @@ func (c *hashTableCommand) run(ctx context.Context, a *app, args []string) (err 
 	return a.runJob(settings, func(settings mapreduce.Settings) (mapreduce.Report, error) {
 		options.Settings = settings
 		return hashtable.Run(ctx, options)
-	})
-}
-
-// registerJavaScan registers those of the flags that HashTable and VerifyReplication have.
-func (f *selectionFlags) registerJavaScan(a *app, flags *pflag.FlagSet) {
-	all := pflag.NewFlagSet("", pflag.ContinueOnError)
-	f.register(a, all)
-	for _, name := range []string{"families", "starttime", "endtime", "versions"} {
-		flags.AddFlag(all.Lookup(name))
-	}
-	flags.Lookup("versions").Usage = "at most `N` versions of a column (default 1)"
-}
-
-func hexKeyFlag(flags *pflag.FlagSet, target *[]byte, name, help string) {
-	flags.Func(name, help, func(text string) (err error) {
-		if *target, err = hex.DecodeString(text); err != nil || len(*target) > cell.MaxRowLength {
-			return fmt.Errorf("write a row key of at most %d bytes in hex, such as 726f7731 for row1", cell.MaxRowLength)
-		}
-		return nil
-	})
-}
-
-// javaSwitch registers a switch that takes only =true and =false. Java reads
-// any other word as false, and pflag reads some as true.
-func javaSwitch(flags *pflag.FlagSet, target *bool, name, help string) {
-	flags.BoolFunc(name, help, func(text string) error {
-		if *target = strings.EqualFold(text, "true"); !*target && !strings.EqualFold(text, "false") {
-			return errors.New("write true or false")
-		}
-		return nil
 	})
 }

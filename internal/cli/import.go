@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	importer "github.com/hbmr/hbmr/import"
 	"github.com/hbmr/hbmr/internal/column"
@@ -48,13 +47,7 @@ The format is found from the files. A missing table is created from the manifest
 		}
 		return c.columns.CheckRecord()
 	})
-	cells := pflag.NewFlagSet("", pflag.ContinueOnError)
-	c.cells.register(a, cells)
-	cells.VisitAll(func(flag *pflag.Flag) {
-		if !slices.Contains([]string{"direct", "snapshot", "rootdir", "authorizations"}, flag.Name) { // these concern a table
-			flags.AddFlag(flag)
-		}
-	})
+	c.cells.registerOnly(a, flags, cellFlagNames)
 	flags.Lookup("all.cells").Usage = "changes nothing: an export's delete markers are always applied"
 	c.target.register(a, command)
 	c.verify.register(command)
@@ -105,8 +98,8 @@ func (c *importCommand) run(ctx context.Context, a *app, table string, inputs []
 	})
 }
 
-func (c *importCommand) input(a *app, inputs []string) (source.ExportOptions, error) {
-	from := source.ExportOptions{
+func (c *importCommand) input(a *app, inputs []string) (from source.ExportOptions, err error) {
+	from = source.ExportOptions{
 		Resolver: a.files, Recursive: a.config.Bool(recursiveKey, false),
 		Columns: c.columns, Timestamp: a.now.UnixMilli(), Allow: c.target.allow,
 	}
@@ -117,12 +110,6 @@ func (c *importCommand) input(a *app, inputs []string) (source.ExportOptions, er
 		from.Stdin = a.In
 		return from, nil
 	}
-	for _, input := range inputs {
-		path, err := a.files.Resolve(input)
-		if err != nil {
-			return from, usage(err)
-		}
-		from.Paths = append(from.Paths, path)
-	}
-	return from, nil
+	from.Paths, err = a.resolveAll(inputs)
+	return from, err
 }

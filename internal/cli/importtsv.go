@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -17,10 +15,8 @@ import (
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/importtsv"
 	"github.com/hbmr/hbmr/internal/column"
-	"github.com/hbmr/hbmr/internal/moment"
 	"github.com/hbmr/hbmr/internal/rowkey"
 	"github.com/hbmr/hbmr/mapreduce"
-	"github.com/hbmr/hbmr/sink"
 	"github.com/hbmr/hbmr/source"
 )
 
@@ -35,7 +31,6 @@ const (
 	tsvSkipEmptyKey  = "importtsv.skip.empty.columns"
 	tsvDryRunKey     = "importtsv.dry.run"
 	tsvMapperKey     = "importtsv.mapper.class"
-	tsvCreateKey     = "create.table"
 	tsvTerminatorKey = "textinputformat.record.delimiter"
 )
 
@@ -73,7 +68,7 @@ Bad lines are saved to a file, ready to load again, and the run exits 3.`,
 	a.acceptKeys(command, javaKeys{
 		used: []string{
 			tsvColumnsKey, tsvSeparatorKey, tsvTimestampKey, tsvBulkOutputKey, tsvSkipBadKey, tsvLogBadKey, tsvSkipEmptyKey,
-			tsvDryRunKey, tsvMapperKey, tsvCreateKey, tsvTerminatorKey, recursiveKey, importtsv.CellLimitKey,
+			tsvDryRunKey, tsvMapperKey, createTableKey, tsvTerminatorKey, recursiveKey, importtsv.CellLimitKey,
 		},
 		refused: []string{"importtsv.", outputPrefix, "mapreduce.input.linerecordreader.line.maxlength", "mapreduce.input.pathFilter.class"},
 	})
@@ -105,26 +100,12 @@ func (c *importTSVCommand) registerText(a *app, flags *pflag.FlagSet) {
 		return err
 	})
 	flags.StringVar(&o.Encoding, "encoding", "", "convert from this `ENCODING` to UTF-8, such as windows-1252 (default: store the bytes)")
-	flags.Func("timestamp", "the `TIME` of cells whose line has none: epoch ms, or an ISO date or time (default now)", func(text string) (err error) {
-		o.Timestamp, err = moment.Parse(text, a.now)
-		return err
-	})
+	timeFlag(flags, &o.Timestamp, a.now, "timestamp", "the `TIME` of cells whose line has none: epoch ms, or an ISO date or time (default now)")
 	flags.Func("date-order", "the `ORDER` of a timestamp such as 01/02/2024: dmy or mdy",
 		oneOf(&o.DateOrder, map[string]source.DateOrder{"dmy": source.DayFirst, "mdy": source.MonthFirst}))
 	flags.BoolVar(&o.SkipEmpty, "skip-empty", false, "store no cell for an empty field")
 	flags.StringVar(&c.rejects, "rejects", "", "save bad lines to this new local `FILE` (default a name in the current folder)")
 	numberFlag(flags, &o.MaxBadLines, "max-errors", "", 0, "stop, before any write, at more than `N` bad lines (default no limit)")
-}
-
-// oneOf returns the parser of a flag that takes one of some words.
-func oneOf[T any](target *T, words map[string]T) func(string) error {
-	return func(text string) error {
-		value, found := words[strings.ToLower(text)]
-		if *target = value; !found {
-			return errors.New("write " + strings.Join(slices.Sorted(maps.Keys(words)), " or "))
-		}
-		return nil
-	}
 }
 
 func parseSeparator(text string) (byte, error) {
@@ -163,9 +144,7 @@ func (c *importTSVCommand) run(ctx context.Context, a *app, table string, paths 
 	if options.To, err = c.target.table(a, client, name); err != nil {
 		return err
 	}
-	if options.To.Create = sink.CreateNever; strings.EqualFold(a.config.Get(tsvCreateKey, "yes"), "yes") {
-		options.To.Create = sink.CreateFromFamilies
-	}
+	options.To.Create = a.creation()
 
 	// This dry run reads all input, so it has counters and a result of its own.
 	dryRun := settings.DryRun || a.config.Bool(tsvDryRunKey, false)

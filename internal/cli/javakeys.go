@@ -10,18 +10,6 @@ import (
 	"github.com/hbmr/hbmr/hbase"
 )
 
-// The keys of Java's TableInputFormat that choose cells.
-const (
-	scanRowStartKey  = "hbase.mapreduce.scan.row.start"
-	scanRowStopKey   = "hbase.mapreduce.scan.row.stop"
-	scanColumnsKey   = "hbase.mapreduce.scan.columns"
-	scanFamiliesKey  = "hbase.mapreduce.scan.column.family"
-	scanTimestampKey = "hbase.mapreduce.scan.timestamp"
-	scanTimeStartKey = "hbase.mapreduce.scan.timerange.start"
-	scanTimeEndKey   = "hbase.mapreduce.scan.timerange.end"
-	scanVersionsKey  = "hbase.mapreduce.scan.maxversions"
-)
-
 // recursiveKey has Hadoop read the folders within an input folder.
 const recursiveKey = "mapreduce.input.fileinputformat.input.dir.recursive"
 
@@ -44,7 +32,7 @@ func commonKeys() []string {
 		"hbase.client.keytab.", "hbase.master.kerberos.principal", "hbase.regionserver.kerberos.principal", "hbase.rpc.protection",
 		"hbase.ipc.client.fallback-to-simple-auth-allowed", "ipc.client.fallback-to-simple-auth-allowed", "hadoop.security.authentication", "hadoop.rpc.protection",
 		"hbase.client.netty.tls.", "hbase.rpc.tls.", "hadoop.security.credential.",
-		hbase.CompressorKey, "hbase.rootdir", "fs.", "dfs.", mapLimitKey, compressKey, codecKey,
+		hbase.CompressorKey, rootDirKey, "fs.", "dfs.", mapLimitKey, compressKey, codecKey,
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"io"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/hbmr/hbmr/mapreduce"
@@ -103,12 +102,12 @@ func printPlan(out io.Writer, report mapreduce.Report) {
 	var total int64
 	for _, split := range planOf(report) {
 		total += split.Bytes
-		fmt.Fprintln(out, strings.TrimSpace(fmt.Sprintf("%s  %s  %s", split.Input, humanize.IBytes(uint64(split.Bytes)), split.Server)))
+		fmt.Fprintln(out, strings.TrimSpace(fmt.Sprintf("%s  %s  %s", split.Input, byteSize(split.Bytes), split.Server)))
 	}
 	sort := ""
 	if report.Sorts {
 		sort = ", through a sort"
 	}
 	fmt.Fprintf(out, "Dry run: %d splits, about %s, on %d workers%s. Nothing was written.\n",
-		len(report.Splits), humanize.IBytes(uint64(total)), report.Workers, sort)
+		len(report.Splits), byteSize(total), report.Workers, sort)
 }

@@ -144,7 +144,7 @@ func (m *metrics) gauge(name, help string, samples ...*dto.Metric) {
 // writeMetrics records a run that has ended. Asking for help and a dry run do
 // nothing that a monitor should take for a success.
 func (a *app) writeMetrics(command *cobra.Command, code int) {
-	if dryRun, _ := command.Flags().GetBool("dry-run"); a.metrics == "" || dryRun || code == exitDone && !a.started {
+	if a.metrics == "" || isSet(command.Flags(), "dry-run") || code == exitDone && !a.started {
 		return
 	}
 	run := a.summary

@@ -12,9 +12,15 @@ import (
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/internal/filter"
-	"github.com/hbmr/hbmr/internal/moment"
 	"github.com/hbmr/hbmr/schema"
 	"github.com/hbmr/hbmr/source"
+)
+
+// The selection flags that suit logs, those that suit any cells, and all of them.
+const (
+	rowFlagNames   = "startrow stoprow prefix families sample starttime endtime"
+	cellFlagNames  = rowFlagNames + " versions all.cells filter"
+	tableFlagNames = cellFlagNames + " authorizations direct snapshot rootdir"
 )
 
 // selectionFlags choose cells, alike in every reader. A command may fill the
@@ -30,33 +36,11 @@ type selectionFlags struct {
 
 func (f *selectionFlags) register(a *app, flags *pflag.FlagSet) {
 	f.files.register(flags)
-	for _, key := range []struct {
-		name, help string
-		target     *[]byte
-	}{
-		{"startrow", "the first row, with any byte as \\xHH (`KEY`)", &f.startRow},
-		{"stoprow", "the row to stop before (`KEY`)", &f.stopRow},
-		{"prefix", "only rows that start with `KEY`", &f.prefix},
-	} {
-		flags.Func(key.name, key.help, func(text string) (err error) {
-			*key.target, err = parseKey(text)
-			return err
-		})
-	}
-	flags.Func("families", "only these families (`A,B`)", func(text string) error {
-		if f.families = append(f.families, commaList(text)...); len(f.families) == 0 {
-			return errEmpty
-		}
-		return nil
-	})
-	flags.Func("starttime", "only cells from `TIME` on: epoch ms, an ISO date or time (UTC by default), or an age such as 24h", func(text string) (err error) {
-		f.Time.Start, err = moment.Parse(text, a.now)
-		return err
-	})
-	flags.Func("endtime", "only cells before `TIME`", func(text string) (err error) {
-		f.Time.End, err = moment.Parse(text, a.now)
-		return err
-	})
+	rowFlags(flags, &f.startRow, &f.stopRow)
+	keyFlag(flags, &f.prefix, "prefix", "only rows that start with `KEY`")
+	listFlag(flags, &f.families, "families", "only these families (`A,B`)")
+	timeFlag(flags, &f.Time.Start, a.now, "starttime", "only cells from `TIME` on: epoch ms, an ISO date or time (UTC by default), or an age such as 24h")
+	timeFlag(flags, &f.Time.End, a.now, "endtime", "only cells before `TIME`")
 	flags.Func("versions", "at most `N` versions of a column (default all)", f.setVersions)
 	flags.BoolVar(&f.Raw, "all.cells", false, "also read delete markers and the cells that they hide")
 	flags.Func("filter", "an expression in HBase's filter language (`EXPR`)", func(text string) error {
@@ -64,16 +48,31 @@ func (f *selectionFlags) register(a *app, flags *pflag.FlagSet) {
 		f.Filter = filter.And(f.Filter, expression)
 		return err
 	})
-	flags.Func("authorizations", "only the cells that a reader with these visibility `LABELS` sees, as a comma list", func(text string) error {
-		if f.Authorizations = append(f.Authorizations, commaList(text)...); len(f.Authorizations) == 0 {
-			return errEmpty
-		}
-		return nil
-	})
+	listFlag(flags, &f.Authorizations, "authorizations", "only the cells that a reader with these visibility `LABELS` sees, as a comma list")
 	flags.Func("sample", "only this `SHARE` of the rows, such as 1%; the same rows in every run", func(text string) (err error) {
 		f.Sample, err = parseShare(text)
 		return err
 	})
+}
+
+// registerOnly is register for a command that has just some of the flags.
+func (f *selectionFlags) registerOnly(a *app, flags *pflag.FlagSet, names string) {
+	all := pflag.NewFlagSet("", pflag.ContinueOnError)
+	f.register(a, all)
+	for name := range strings.FieldsSeq(names) {
+		flags.AddFlag(all.Lookup(name))
+	}
+}
+
+// registerJavaScan registers those of the flags that HashTable and VerifyReplication have.
+func (f *selectionFlags) registerJavaScan(a *app, flags *pflag.FlagSet) {
+	f.registerOnly(a, flags, "families starttime endtime versions")
+	flags.Lookup("versions").Usage = "at most `N` versions of a column (default 1)"
+}
+
+func rowFlags(flags *pflag.FlagSet, start, stop *[]byte) {
+	keyFlag(flags, start, "startrow", "the first row, with any byte as \\xHH (`KEY`)")
+	keyFlag(flags, stop, "stoprow", "the row to stop before (`KEY`)")
 }
 
 // setVersions takes a negative number as Java's CopyTable does: as not given.
@@ -133,14 +132,6 @@ func rowRange(start, stop []byte) (cell.Range, error) {
 		return rows, fmt.Errorf("the start row '%s' comes after the stop row '%s'", cell.Escape(start), cell.Escape(stop))
 	}
 	return rows, nil
-}
-
-func parseKey(text string) ([]byte, error) {
-	key, err := cell.Unescape(text)
-	if err == nil && len(key) > cell.MaxRowLength {
-		return nil, fmt.Errorf("a row key has at most %d bytes", cell.MaxRowLength)
-	}
-	return key, err
 }
 
 func parseShare(text string) (float64, error) {

@@ -22,11 +22,8 @@ import (
 	"github.com/hbmr/hbmr/storage"
 )
 
-// The flags that only some parts of a job heed.
+// The flags that only a job with a target heeds.
 const (
-	rowFlagNames    = "startrow stoprow prefix families sample starttime endtime"
-	cellFlagNames   = rowFlagNames + " versions all.cells filter"
-	tableFlagNames  = cellFlagNames + " authorizations direct snapshot rootdir"
 	peerFlagNames   = "peer.adr peer.bootstrap peer.conf peer.keytab peer.principal"
 	targetFlagNames = peerFlagNames + " bulkload hfile-output"
 )

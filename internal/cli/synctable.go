@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/synctable"
 )
@@ -102,13 +101,4 @@ func (c *syncTableCommand) run(ctx context.Context, a *app, args []string) (err 
 		return exitError{exitDifference, fmt.Errorf("%d rows of %s differ from the source; hbmr verify lists them", left, options.Target.Name)}
 	}
 	return err
-}
-
-// connectPeer connects to the cluster that peer names, or else to the local one.
-func (a *app) connectPeer(ctx context.Context, peer *peerFlags, flag, prefix string) (*hbase.Client, error) {
-	config, err := peer.loadAs(a, flag, prefix)
-	if err != nil {
-		return nil, err
-	}
-	return a.connect(ctx, cmp.Or(config, a.config))
 }

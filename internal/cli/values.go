@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
+	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/moment"
 )
 
@@ -86,3 +90,70 @@ func commaList(text string) []string {
 	}
 	return entries
 }
+
+// keyFlag registers a row key.
+func keyFlag(flags *pflag.FlagSet, target *[]byte, name, help string) {
+	flags.Func(name, help, func(text string) (err error) {
+		*target, err = parseKey(text)
+		return err
+	})
+}
+
+func parseKey(text string) ([]byte, error) {
+	key, err := cell.Unescape(text)
+	if err == nil && len(key) > cell.MaxRowLength {
+		return nil, fmt.Errorf("a row key has at most %d bytes", cell.MaxRowLength)
+	}
+	return key, err
+}
+
+func hexKeyFlag(flags *pflag.FlagSet, target *[]byte, name, help string) {
+	flags.Func(name, help, func(text string) (err error) {
+		if *target, err = hex.DecodeString(text); err != nil || len(*target) > cell.MaxRowLength {
+			return fmt.Errorf("write a row key of at most %d bytes in hex, such as 726f7731 for row1", cell.MaxRowLength)
+		}
+		return nil
+	})
+}
+
+// timeFlag registers a time in epoch milliseconds, or an age before now.
+func timeFlag(flags *pflag.FlagSet, target *int64, now time.Time, name, help string) {
+	flags.Func(name, help, func(text string) (err error) {
+		*target, err = moment.Parse(text, now)
+		return err
+	})
+}
+
+// listFlag registers a comma list that cannot be empty, and grows with each use.
+func listFlag(flags *pflag.FlagSet, target *[]string, name, help string) {
+	flags.Func(name, help, func(text string) error {
+		if *target = append(*target, commaList(text)...); len(*target) == 0 {
+			return errEmpty
+		}
+		return nil
+	})
+}
+
+// javaSwitch registers a switch that takes only =true and =false. Java reads
+// any other word as false, and pflag reads some as true.
+func javaSwitch(flags *pflag.FlagSet, target *bool, name, help string) {
+	flags.BoolFunc(name, help, func(text string) error {
+		if *target = strings.EqualFold(text, "true"); !*target && !strings.EqualFold(text, "false") {
+			return errors.New("write true or false")
+		}
+		return nil
+	})
+}
+
+// oneOf returns the parser of a flag that takes one of some words.
+func oneOf[T any](target *T, words map[string]T) func(string) error {
+	return func(text string) error {
+		value, found := words[strings.ToLower(text)]
+		if *target = value; !found {
+			return errors.New("write " + strings.Join(slices.Sorted(maps.Keys(words)), " or "))
+		}
+		return nil
+	}
+}
+
+func byteSize(bytes int64) string { return humanize.IBytes(uint64(bytes)) }

@@ -7,12 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hbmr/hbmr/conf"
 	"github.com/hbmr/hbmr/internal/moment"
 	"github.com/hbmr/hbmr/loss"
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/source"
-	"github.com/hbmr/hbmr/storage"
 	"github.com/hbmr/hbmr/verify"
 )
 
@@ -120,23 +118,9 @@ func (a *app) verifySide(ctx context.Context, name string, cells selectionFlags,
 		return side, err
 	}
 	from := source.ExportOptions{Resolver: a.files, Timestamp: a.now.UnixMilli(), Allow: allowed}
-	for _, url := range commaList(name) {
-		path, err := a.files.Resolve(url)
-		if err != nil {
-			return side, usage(err)
-		}
-		from.Paths = append(from.Paths, path)
+	if from.Paths, err = a.resolveAll(commaList(name)); err != nil {
+		return side, err
 	}
 	side.Export, err = source.OpenExport(ctx, from)
 	return side, err
-}
-
-// onPeer runs open with the peer's configuration in place of the local one, if there is a peer.
-func (a *app) onPeer(peer *conf.Config, open func() error) error {
-	if peer != nil {
-		defer func(config *conf.Config, files *storage.Resolver) { a.config, a.files = config, files }(a.config, a.files)
-		a.config, a.files = peer, storage.NewResolver(peer)
-		a.resolvers = append(a.resolvers, a.files)
-	}
-	return open()
 }

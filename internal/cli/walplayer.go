@@ -55,11 +55,7 @@ Times are the edits' write times, and both ends are included. Nothing is written
 	}
 	c.flags = command.Flags()
 	c.flags.BoolVar(&c.print, "print", false, "print the edits as JSON Lines, with table and write time, and write nothing")
-	cells := pflag.NewFlagSet("", pflag.ContinueOnError)
-	c.cells.register(a, cells)
-	for _, name := range []string{"startrow", "stoprow", "prefix", "families", "sample", "starttime", "endtime"} {
-		c.flags.AddFlag(cells.Lookup(name))
-	}
+	c.cells.registerOnly(a, c.flags, rowFlagNames)
 	c.flags.Lookup("starttime").Usage = "only edits written at `TIME` or later: epoch ms, an ISO date or time (UTC by default), or an age such as 24h"
 	c.flags.Lookup("endtime").Usage = "only edits written at `TIME` or earlier"
 	c.target.register(a, command)

@@ -34,7 +34,7 @@ func (c *walPlayerCommand) input(ctx context.Context, a *app, args []string) (fr
 	}
 	from.IgnoreMissing = a.config.Bool(walMissingKey, false)
 	// A root that we cannot reach only matters to a bulk load, which then names itself.
-	if url := a.config.Get("hbase.rootdir", ""); url != "" {
+	if url := a.config.Get(rootDirKey, ""); url != "" {
 		if root, err := a.files.Resolve(url); err == nil {
 			from.Root = &root
 		}
@@ -43,14 +43,8 @@ func (c *walPlayerCommand) input(ctx context.Context, a *app, args []string) (fr
 	if err != nil {
 		return from, err
 	}
-	for _, text := range texts {
-		path, err := a.files.Resolve(text)
-		if err != nil {
-			return from, usage(err)
-		}
-		from.Paths = append(from.Paths, path)
-	}
-	return from, nil
+	from.Paths, err = a.resolveAll(texts)
+	return from, err
 }
 
 func (c *walPlayerCommand) window(a *app) (source.Window, error) {
@@ -128,13 +122,7 @@ var logPath = regexp.MustCompile(`(?:\{[^}]*\}|,(?:\d{1,5}|\*),(?:\d{13}|\d*\*)|
 
 // logPaths divides the PATHS argument.
 func logPaths(ctx context.Context, a *app, list string) ([]string, error) {
-	pattern := a.config.Get(walSeparatorKey, ",")
-	for _, p := range a.cluster.properties {
-		if p.key == walSeparatorKey {
-			pattern = p.value // Get would trim a space away
-		}
-	}
-	if pattern != "," && pattern != "" {
+	if pattern := a.untrimmed(walSeparatorKey); pattern != "," && pattern != "" {
 		separator, err := regexp.Compile(pattern)
 		if err != nil {
 			return nil, usagef("%s: %w", walSeparatorKey, err)
