@@ -5,7 +5,7 @@ GOLANGCI_LINT = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 # Property tests repeat one run. Try others with, say: make test RAPID_SEED=2
 export RAPID_SEED ?= 1
 
-.PHONY: build demo test cluster bench lint compat faults faults-race test-secure test-yarn test-kubernetes test-seaweedfs test-pyarrow proto need-go need-java
+.PHONY: build demo test cluster bench bench-wide lint compat faults faults-race test-secure test-yarn test-kubernetes test-seaweedfs test-pyarrow proto need-go need-java
 
 build: need-go
 	CGO_ENABLED=0 go build -trimpath -o bin/hbmr ./cmd/hbmr
@@ -20,9 +20,14 @@ test: need-go need-java
 cluster: need-java build
 	$(CLUSTER)
 
-# ROWS picks rows by name, as in: make bench ROWS='count,copy'
+# ROWS picks rows by name or pattern, as in: make bench ROWS='count*,copy'
 bench: need-java build
-	go run ./bench -hbmr bin/hbmr -rows '$(ROWS)'
+	go run ./bench -rows '$(ROWS)' $(if $(ROWS),,-chart docs/performance.svg)
+
+# Other shapes, formats and tools. Its rows with latency need Linux.
+bench-wide: need-java build
+	CGO_ENABLED=0 go build -trimpath -o bin/copyjob ./bench/copyjob
+	go run ./bench -wide -java-runs 1 -rows '$(ROWS)' $(if $(ROWS),,-chart docs/performance-wide.svg)
 
 lint: need-go
 	go vet ./...

@@ -27,7 +27,7 @@ func (c *securedCluster) countAndCopy(t *testing.T) {
 func TestSecureAtIntegrity(t *testing.T) {
 	c := startSecured(t, "integrity", nil)
 	c.countAndCopy(t)
-	c.as(t, testcluster.Reader, "export", c.table, "weak", "-Ddfs.data.transfer.protection=privacy").want(t, 1, "protection")
+	c.as(t, testcluster.Reader, "export", c.table, "weak", "--allow", "encryption", "-Ddfs.data.transfer.protection=privacy").want(t, 1, "protection")
 	t.Run("a job outlives its ticket", c.outliveTicket)
 }
 

@@ -190,7 +190,10 @@ func (c *securedCluster) copyBetweenLogins(t *testing.T) {
 	c.as(t, testcluster.Creator, again...).want(t, 1, "does not use Kerberos")
 	c.as(t, testcluster.Creator, append(again, "-Dhbase.ipc.client.fallback-to-simple-auth-allowed=true")...).want(t, 0)
 
-	insecure := testcluster.Main(t).HDFS + "/" + strings.ReplaceAll(c.table, ":", "_")
+	open := clusterPath(t, testcluster.Main(t), "/"+strings.ReplaceAll(c.table, ":", "_"))
+	must(t, open.MkdirAll(t.Context(), 0o777))
+	must(t, open.Chmod(t.Context(), 0o777))
+	insecure := open.Join("out").String()
 	c.as(t, testcluster.Creator, "export", c.table, insecure).want(t, 1, "does not use Kerberos")
 	c.as(t, testcluster.Creator, "export", c.table, insecure, "-Dipc.client.fallback-to-simple-auth-allowed=true").want(t, 0)
 }
