@@ -53,6 +53,28 @@ func (p Path) Glob(ctx context.Context) ([]Info, error) {
 	return slices.CompactFunc(g.matches, func(a, b Info) bool { return a.Path == b.Path }), nil
 }
 
+// Match returns the files and folders that an input path names, at least one.
+// A pattern passes over hidden names.
+func (p Path) Match(ctx context.Context) ([]Info, error) {
+	all, err := p.Glob(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var matches []Info
+	for _, match := range all {
+		if match.Path == p || !match.Path.Hidden() {
+			matches = append(matches, match)
+		}
+	}
+	switch {
+	case len(all) == 0:
+		return nil, fmt.Errorf("no input at %s: %w", p, fs.ErrNotExist)
+	case len(matches) == 0:
+		return nil, fmt.Errorf("%s matches only names that start with _ or a dot; name such files one by one", p)
+	}
+	return matches, nil
+}
+
 type globber struct {
 	listings map[Path][]Info // so that alternatives share them
 	matches  []Info

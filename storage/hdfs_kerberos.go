@@ -99,16 +99,3 @@ func refusedConnection(address string, security *hdfsSecurity) error {
 	}
 	return fmt.Errorf("NameNode %s refuses a client without a Kerberos login; give its site files with --conf, and run kinit or give a keytab", address)
 }
-
-// homeOf returns the folder in which a store's relative paths start.
-func homeOf(s store) (string, error) {
-	user := conf.HadoopUser()
-	if store, isHDFS := s.(*hdfsStore); isHDFS && store.settings.security != nil {
-		login, err := store.settings.security.login()
-		if err != nil {
-			return "", fmt.Errorf("a relative path starts in the user's home on %s: %w", s.url(), err)
-		}
-		user = login.ShortName()
-	}
-	return "/user/" + user, nil
-}

@@ -8,7 +8,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/user"
 	"path"
+	"strconv"
 	"syscall"
 )
 
@@ -27,13 +29,6 @@ func (s localStore) stat(_ context.Context, name string) (Info, error) {
 		return Info{}, err
 	}
 	return describe(s, name, info), nil
-}
-
-func describe(s store, name string, info fs.FileInfo) Info {
-	if info.IsDir() {
-		return Info{Path: Path{s, name}, Mode: info.Mode()}
-	}
-	return Info{Path{s, name}, info.Size(), info.Mode(), info.ModTime().UnixMilli()}
 }
 
 func (s localStore) list(_ context.Context, name string) ([]Info, error) {
@@ -210,6 +205,29 @@ func makeFolders(name string, perm fs.FileMode) error {
 
 func (localStore) chmod(_ context.Context, name string, perm fs.FileMode) error {
 	return os.Chmod(name, perm)
+}
+
+func (localStore) chown(_ context.Context, name string, owner Owner) error {
+	uid, gid := -1, -1
+	if owner.User != "" {
+		found, err := user.Lookup(owner.User)
+		if err != nil {
+			return err
+		}
+		if uid, err = strconv.Atoi(found.Uid); err != nil {
+			return err
+		}
+	}
+	if owner.Group != "" {
+		found, err := user.LookupGroup(owner.Group)
+		if err != nil {
+			return err
+		}
+		if gid, err = strconv.Atoi(found.Gid); err != nil {
+			return err
+		}
+	}
+	return os.Chown(name, uid, gid)
 }
 
 func (localStore) remove(_ context.Context, name string) error {

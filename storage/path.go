@@ -65,6 +65,13 @@ type Info struct {
 // IsDir reports whether the path is a folder.
 func (i Info) IsDir() bool { return i.Mode.IsDir() }
 
+func describe(s store, name string, info fs.FileInfo) Info {
+	if info.IsDir() {
+		return Info{Path: Path{s, name}, Mode: info.Mode()}
+	}
+	return Info{Path{s, name}, info.Size(), info.Mode(), info.ModTime().UnixMilli()}
+}
+
 // String returns the resolved URL. As in Hadoop, nothing in it is escaped.
 func (p Path) String() string {
 	if p.store == nil {
@@ -89,6 +96,11 @@ func (p Path) Base() string { return path.Base(p.name) }
 
 // Dir returns the folder that holds p. The root holds itself.
 func (p Path) Dir() Path { return Path{p.store, path.Dir(p.name)} }
+
+// Hidden reports whether the name is not data, by Hadoop's rule.
+func (p Path) Hidden() bool {
+	return strings.HasPrefix(p.Base(), "_") || strings.HasPrefix(p.Base(), ".")
+}
 
 // Stat describes p.
 func (p Path) Stat(ctx context.Context) (Info, error) {
@@ -118,6 +130,14 @@ func (p Path) MkdirAll(ctx context.Context, perm fs.FileMode) error {
 // S3 it fails with errors.ErrUnsupported.
 func (p Path) Chmod(ctx context.Context, perm fs.FileMode) error {
 	return p.wrap("set the permissions of", p.store.chmod(ctx, p.name, perm))
+}
+
+// Owner names a user and a group. An empty name stands for no change.
+type Owner struct{ User, Group string }
+
+// Chown gives p to an owner. On S3 it fails with errors.ErrUnsupported.
+func (p Path) Chown(ctx context.Context, owner Owner) error {
+	return p.wrap("set the owner of", p.store.chown(ctx, p.name, owner))
 }
 
 // Rename moves a file or folder to a name that is free, in a folder that

@@ -81,6 +81,19 @@ func (r *Resolver) defaultFS() (scheme, authority string, err error) {
 	return scheme, authority, nil
 }
 
+// homeOf returns the folder in which a store's relative paths start.
+func homeOf(s store) (string, error) {
+	user := conf.HadoopUser()
+	if store, isHDFS := s.(*hdfsStore); isHDFS && store.settings.security != nil {
+		login, err := store.settings.security.login()
+		if err != nil {
+			return "", fmt.Errorf("a relative path starts in the user's home on %s: %w", s.url(), err)
+		}
+		user = login.ShortName()
+	}
+	return "/user/" + user, nil
+}
+
 // Hadoop prints a URL without an authority with one slash, as in file:/tmp.
 var urlPattern = regexp.MustCompile(`(?s)^([A-Za-z][A-Za-z0-9+.-]*):(?://([^/]*)(.*)|(/.*))$`)
 

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -129,3 +130,5 @@ func explainS3(ctx context.Context, err error) error {
 		return fmt.Errorf("the store answered %d, %s", response.StatusCode, words)
 	}
 }
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
