@@ -209,19 +209,11 @@ func (f *Folder) checkClaim(ctx context.Context) error {
 // hasClaim reports whether the folder is still a run's. Somebody may have
 // removed it, and another run may have made it again.
 func (f *Folder) hasClaim(ctx context.Context, claim string) (bool, error) {
-	file, err := f.Path.Join(claimName).Open(ctx)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	defer file.Close()
-	if file.Size() != int64(len(claim)) {
+	content, err := f.Path.Join(claimName).ReadFile(ctx, int64(len(claim)))
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, storage.ErrTooLarge) {
 		return false, nil
 	}
-	content := make([]byte, file.Size())
-	_, err = file.ReadAt(content, 0)
-	return string(content) == claim, err
+	return err == nil && string(content) == claim, err
 }
 
 // Discard removes what this run created, and the folder if the run made it and

@@ -32,6 +32,26 @@ func (p Path) Open(ctx context.Context) (*File, error) {
 	return &File{p, content}, nil
 }
 
+// ErrTooLarge is wrapped by the error of [Path.ReadFile] for a file above its limit.
+var ErrTooLarge = errors.New("the file is too large")
+
+// ReadFile returns the content of p, which may have up to limit bytes.
+func (p Path) ReadFile(ctx context.Context, limit int64) ([]byte, error) {
+	file, err := p.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if file.Size() > limit {
+		return nil, p.wrap("read", fmt.Errorf("%w: it has %d bytes, above the limit of %d", ErrTooLarge, file.Size(), limit))
+	}
+	data := make([]byte, file.Size())
+	if _, err := file.ReadAt(data, 0); err != nil {
+		return nil, err
+	}
+	return data, nil
+}
+
 // Size returns the length that the file had when it was opened. Reads stop there.
 // For an HDFS file that is still being written it takes in all synced bytes, and
 // so can exceed Info.Size.

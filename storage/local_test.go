@@ -73,3 +73,21 @@ func TestLinksAndPipes(t *testing.T) {
 	wantError(t, err, nil, "pipe")
 	wantError(t, dir.Join("broken").WriteFile(t.Context(), nil, 0o666), fs.ErrExist)
 }
+
+func TestReadFileKeepsToItsLimit(t *testing.T) {
+	for _, content := range []string{"", "abc"} {
+		path, size := Path{localStore{}, t.TempDir() + "/file"}, int64(len(content))
+		if _, err := path.ReadFile(t.Context(), size); !errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("a missing file gives %v", err)
+		}
+		if err := path.WriteFile(t.Context(), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := path.ReadFile(t.Context(), size); err != nil || string(got) != content {
+			t.Errorf("got %q, %v; want %q", got, err, content)
+		}
+		if _, err := path.ReadFile(t.Context(), size-1); !errors.Is(err, ErrTooLarge) {
+			t.Errorf("%q above the limit gives %v", content, err)
+		}
+	}
+}

@@ -62,22 +62,17 @@ func Open(ctx context.Context, path storage.Path) (*Folder, error) {
 
 func (f *Folder) readManifest(ctx context.Context) error {
 	path := f.Path.Join(ManifestName)
-	file, err := path.Open(ctx)
+	text, err := path.ReadFile(ctx, maxManifestSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := f.Path.Stat(ctx); err != nil {
 			return err
 		}
 		return fmt.Errorf("%s has no manifest, so it is not the output of a hashtable that finished; wait for that run, or repeat it", f.Path)
 	}
+	if errors.Is(err, storage.ErrTooLarge) {
+		return fmt.Errorf("%w; %s", err, remedy)
+	}
 	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if file.Size() > maxManifestSize {
-		return fmt.Errorf("%s has %d bytes, and a manifest at most %d; %s", path, file.Size(), maxManifestSize, remedy)
-	}
-	text := make([]byte, file.Size())
-	if _, err := file.ReadAt(text, 0); err != nil && len(text) > 0 {
 		return err
 	}
 	if f.Manifest, err = decodeManifest(text); err != nil {

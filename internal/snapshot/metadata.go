@@ -27,16 +27,7 @@ const (
 var errDamaged = errors.New("is damaged")
 
 func readFile(ctx context.Context, path storage.Path, limit int64) ([]byte, error) {
-	file, err := path.Open(ctx)
-	if err != nil {
-		return nil, explain(err)
-	}
-	defer file.Close()
-	if file.Size() > limit {
-		return nil, fmt.Errorf("%s has %d bytes, above the limit of %d", path, file.Size(), limit)
-	}
-	content := make([]byte, file.Size())
-	_, err = file.ReadAt(content, 0)
+	content, err := path.ReadFile(ctx, limit)
 	return content, explain(err)
 }
 
