@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/codec"
 	"github.com/hbmr/hbmr/internal/rpc"
 )
 
@@ -178,14 +179,14 @@ func (g *getter) plan(ctx context.Context, failure *getFailure) (calls []*getCal
 func (g *getter) encode(call *getCall) []byte {
 	var request, regionAction, action, inner []byte
 	for _, gets := range call.regions {
-		inner = appendBytesField(appendVarintField(inner[:0], 1, uint64(pb.RegionSpecifier_REGION_NAME)), 2, gets.region.Name)
-		regionAction = appendBytesField(regionAction[:0], 1, inner)
+		inner = codec.AppendBytesField(codec.AppendVarintField(inner[:0], 1, uint64(pb.RegionSpecifier_REGION_NAME)), 2, gets.region.Name)
+		regionAction = codec.AppendBytesField(regionAction[:0], 1, inner)
 		for _, index := range gets.indexes {
-			inner = append(appendBytesField(inner[:0], 1, g.keys[index]), g.suffix...)
-			action = appendBytesField(appendVarintField(action[:0], 1, uint64(index)), 3, inner)
-			regionAction = appendBytesField(regionAction, 3, action)
+			inner = append(codec.AppendBytesField(inner[:0], 1, g.keys[index]), g.suffix...)
+			action = codec.AppendBytesField(codec.AppendVarintField(action[:0], 1, uint64(index)), 3, inner)
+			regionAction = codec.AppendBytesField(regionAction, 3, action)
 		}
-		request = appendBytesField(request, 1, regionAction)
+		request = codec.AppendBytesField(request, 1, regionAction)
 	}
 	return request
 }
@@ -198,11 +199,11 @@ func (g *getter) deliver(call *getCall, failure *getFailure, found func(int, cel
 	if err := cells.Check(); err != nil {
 		call.err = fmt.Errorf("server %s: %w", call.server, err)
 	}
-	response := fields{rest: call.reply.Message}
+	response := codec.FieldsOf(call.reply.Message)
 	for _, gets := range call.regions {
 		var thrown getFailure
-		if call.err == nil && response.next() && response.number == 1 {
-			if err := g.deliverRegion(response.bytes, gets, &cells, &thrown, found); err != nil {
+		if call.err == nil && response.Next() && response.Number == 1 {
+			if err := g.deliverRegion(response.Bytes, gets, &cells, &thrown, found); err != nil {
 				return err
 			}
 		}
@@ -224,32 +225,32 @@ func (g *getter) deliver(call *getCall, failure *getFailure, found func(int, cel
 // believes only the answer to the key whose turn it is, with cells of that row.
 func (g *getter) deliverRegion(result []byte, gets regionGets, cells *cell.Block, thrown *getFailure, found func(int, cell.Block) error) error {
 	asked := gets.indexes
-	for outcomes := (fields{rest: result}); outcomes.next() && len(asked) > 0; {
-		if outcomes.number == 2 {
-			thrown.note(asked[0], decodeException(outcomes.bytes))
+	for outcomes := codec.FieldsOf(result); outcomes.Next() && len(asked) > 0; {
+		if outcomes.Number == 2 {
+			thrown.note(asked[0], decodeException(outcomes.Bytes))
 		}
-		if outcomes.number != 1 {
+		if outcomes.Number != 1 {
 			continue
 		}
 		index, count, succeeded, inTurn := asked[0], uint64(0), false, false
 		asked = asked[1:]
-		for outcome := (fields{rest: outcomes.bytes}); outcome.next(); {
-			switch outcome.number {
+		for outcome := codec.FieldsOf(outcomes.Bytes); outcome.Next(); {
+			switch outcome.Number {
 			case 1:
-				inTurn = outcome.varint == uint64(index)
+				inTurn = outcome.Varint == uint64(index)
 			case 2:
 				succeeded = true
-				for field := (fields{rest: outcome.bytes}); field.next(); {
-					switch field.number {
+				for field := codec.FieldsOf(outcome.Bytes); field.Next(); {
+					switch field.Number {
 					case 2:
-						count = field.varint
+						count = field.Varint
 					case 1:
 						thrown.note(index, permanent{errors.New("it does not send cell blocks")})
 						return nil
 					}
 				}
 			case 3:
-				thrown.note(index, decodeException(outcome.bytes))
+				thrown.note(index, decodeException(outcome.Bytes))
 			}
 		}
 		rest := *cells

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/codec"
 	"github.com/hbmr/hbmr/internal/rpc"
 )
 
@@ -119,32 +120,24 @@ func (m *multi) encode(count int, suffix []byte) []byte {
 	const gap = 1 + binary.MaxVarintLen32
 	out := slices.Grow(m.request[:0], gap)[:gap]
 	scratch := make([]byte, 0, 256)
-	scratch = appendBytesField(appendVarintField(scratch, 1, uint64(pb.RegionSpecifier_REGION_NAME)), 2, m.region.Name)
-	out = appendBytesField(out, 1, scratch)
+	scratch = codec.AppendBytesField(codec.AppendVarintField(scratch, 1, uint64(pb.RegionSpecifier_REGION_NAME)), 2, m.region.Name)
+	out = codec.AppendBytesField(out, 1, scratch)
 	for index, a := range m.actions[:count] {
 		kind := pb.MutationProto_PUT
 		if a.isDelete {
 			kind = pb.MutationProto_DELETE
 		}
-		mutation := appendVarintField(appendBytesField(scratch[:0], 1, m.row(a)), 2, uint64(kind))
-		mutation = append(append(appendVarintField(mutation, 8, uint64(a.cells)), suffix...), a.attributes...)
+		mutation := codec.AppendVarintField(codec.AppendBytesField(scratch[:0], 1, m.row(a)), 2, uint64(kind))
+		mutation = append(append(codec.AppendVarintField(mutation, 8, uint64(a.cells)), suffix...), a.attributes...)
 		size := 1 + protowire.SizeVarint(uint64(index)) + 1 + protowire.SizeBytes(len(mutation))
 		out = protowire.AppendVarint(protowire.AppendTag(out, 3, protowire.BytesType), uint64(size))
-		out = appendBytesField(appendVarintField(out, 1, uint64(index)), 2, mutation)
+		out = codec.AppendBytesField(codec.AppendVarintField(out, 1, uint64(index)), 2, mutation)
 		scratch = mutation
 	}
 	m.request = out
 	head := protowire.AppendVarint(protowire.AppendTag(scratch[:0], 1, protowire.BytesType), uint64(len(out)-gap))
 	copy(out[gap-len(head):], head)
 	return out[gap-len(head):]
-}
-
-func appendBytesField(out []byte, field protowire.Number, value []byte) []byte {
-	return protowire.AppendBytes(protowire.AppendTag(out, field, protowire.BytesType), value)
-}
-
-func appendVarintField(out []byte, field protowire.Number, value uint64) []byte {
-	return protowire.AppendVarint(protowire.AppendTag(out, field, protowire.VarintType), value)
 }
 
 // acknowledge reads the MultiResponse to the first count actions, and removes
@@ -159,22 +152,24 @@ func (m *multi) acknowledge(response []byte, count int) error {
 		}
 	}
 	confirmed := 0
-	for results := (fields{rest: response}).find(1); results.next(); {
-		if results.number == 2 {
-			note(results.bytes)
+	region := codec.FieldsOf(response)
+	region.Find(1) // without it, or after malformed bytes, actions stay unconfirmed
+	for results := codec.FieldsOf(region.Bytes); results.Next(); {
+		if results.Number == 2 {
+			note(results.Bytes)
 		}
-		if results.number != 1 {
+		if results.Number != 1 {
 			continue
 		}
 		index, succeeded := uint64(count), false
-		for outcome := (fields{rest: results.bytes}); outcome.next(); {
-			switch outcome.number {
+		for outcome := codec.FieldsOf(results.Bytes); outcome.Next(); {
+			switch outcome.Number {
 			case 1:
-				index = outcome.varint
+				index = outcome.Varint
 			case 2:
 				succeeded = true
 			case 3:
-				note(outcome.bytes)
+				note(outcome.Bytes)
 			}
 		}
 		if succeeded && index < uint64(count) && !m.actions[index].acknowledged {
@@ -199,45 +194,4 @@ func decodeException(encoded []byte) error {
 		return err
 	}
 	return rpc.NewException(thrown.GetName(), string(thrown.GetValue()))
-}
-
-// fields walks an encoded message. It stops at malformed bytes, which leaves
-// the actions after them unconfirmed.
-type fields struct {
-	rest   []byte
-	number protowire.Number
-	varint uint64
-	bytes  []byte
-}
-
-func (f *fields) next() bool {
-	number, kind, n := protowire.ConsumeTag(f.rest)
-	if n < 0 {
-		return false
-	}
-	value := f.rest[n:]
-	f.number, f.varint, f.bytes = number, 0, nil
-	switch kind {
-	case protowire.VarintType:
-		f.varint, n = protowire.ConsumeVarint(value)
-	case protowire.BytesType:
-		f.bytes, n = protowire.ConsumeBytes(value)
-	default:
-		n = protowire.ConsumeFieldValue(number, kind, value)
-	}
-	if n < 0 {
-		return false
-	}
-	f.rest = value[n:]
-	return true
-}
-
-// find returns the fields of the first message with that number.
-func (f fields) find(number protowire.Number) fields {
-	for f.next() {
-		if f.number == number {
-			return fields{rest: f.bytes}
-		}
-	}
-	return fields{}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/codec"
 	"github.com/hbmr/hbmr/internal/visibility"
 )
 
@@ -70,14 +71,14 @@ func encodeProtection(tags []byte) (encoded []byte, _ error) {
 		if kind == cell.TagACL {
 			acl = append(acl, payload...) // messages that are joined have the users of both
 		} else {
-			expression = appendBytesField(nil, 1, payload)
+			expression = codec.AppendBytesField(nil, 1, payload)
 		}
 	}
 	if cell.Tags(tags).Has(cell.TagACL) {
-		encoded = appendBytesField(encoded, 5, appendBytesField(appendBytesField(nil, 1, []byte("acl")), 2, acl))
+		encoded = codec.AppendBytesField(encoded, 5, codec.AppendBytesField(codec.AppendBytesField(nil, 1, []byte("acl")), 2, acl))
 	}
 	if expression != nil {
-		encoded = appendBytesField(encoded, 5, appendBytesField(appendBytesField(nil, 1, []byte("VISIBILITY")), 2, expression))
+		encoded = codec.AppendBytesField(encoded, 5, codec.AppendBytesField(codec.AppendBytesField(nil, 1, []byte("VISIBILITY")), 2, expression))
 	}
 	return encoded, nil
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hbmr/hbmr/internal/codec"
 	"github.com/hbmr/hbmr/internal/rpc"
 	"github.com/hbmr/hbmr/internal/wait"
 )
@@ -197,12 +198,12 @@ func (r *retry) shrink(count int) int {
 // pushbackInMulti returns the exception with which a MultiResponse turns a whole
 // region's actions away, if it has one.
 func pushbackInMulti(server string, response []byte) error {
-	for regions := (fields{rest: response}); regions.next(); {
-		for result := (fields{rest: regions.bytes}); regions.number == 1 && result.next(); {
-			if result.number != 2 {
+	for regions := codec.FieldsOf(response); regions.Next(); {
+		for result := codec.FieldsOf(regions.Bytes); regions.Number == 1 && result.Next(); {
+			if result.Number != 2 {
 				continue
 			}
-			if thrown := decodeException(result.bytes); rpc.PushbackOf(thrown) != rpc.NoPushback {
+			if thrown := decodeException(result.Bytes); rpc.PushbackOf(thrown) != rpc.NoPushback {
 				return fmt.Errorf("server %s: %w", server, thrown)
 			}
 		}

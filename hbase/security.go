@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/codec"
 	"github.com/hbmr/hbmr/internal/rpc"
 	"github.com/hbmr/hbmr/internal/rpc/descriptor"
 	"github.com/hbmr/hbmr/schema"
@@ -104,14 +105,14 @@ func (c *Client) May(ctx context.Context, right Right, table schema.TableName, c
 	}
 	var request []byte
 	for _, column := range columns {
-		wanted := appendVarintField(appendBytesField(nil, 1, name), 4, uint64(right))
+		wanted := codec.AppendVarintField(codec.AppendBytesField(nil, 1, name), 4, uint64(right))
 		if column.Family != "" {
-			wanted = appendBytesField(wanted, 2, []byte(column.Family))
+			wanted = codec.AppendBytesField(wanted, 2, []byte(column.Family))
 		}
 		if column.Qualifier != nil {
-			wanted = appendBytesField(wanted, 3, column.Qualifier)
+			wanted = codec.AppendBytesField(wanted, 3, column.Qualifier)
 		}
-		request = appendBytesField(request, 1, appendBytesField(appendVarintField(nil, 1, onTable), 4, wanted))
+		request = codec.AppendBytesField(request, 1, codec.AppendBytesField(codec.AppendVarintField(nil, 1, onTable), 4, wanted))
 	}
 	if _, err = c.callService(ctx, table, "AccessControlService", "CheckPermissions", request); err != nil && !Denied(err) {
 		return false, fmt.Errorf("check the grants on %s: %w", table, err)

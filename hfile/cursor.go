@@ -3,8 +3,6 @@ package hfile
 import (
 	"encoding/binary"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
 	"github.com/hbmr/hbmr/internal/codec"
 )
 
@@ -83,42 +81,17 @@ func (c *cursor) delimited() cursor {
 	return cursor{rest: message, failed: c.failed}
 }
 
-// protoField is one field of a message. Its type decides which value is set.
-type protoField struct {
-	number protowire.Number
-	varint uint64
-	bytes  []byte
-}
-
 // protoFields takes the rest as a protobuf message and yields its fields.
-func (c *cursor) protoFields(yield func(protoField) bool) {
-	for len(c.rest) > 0 {
-		number, kind, size := protowire.ConsumeField(c.rest)
-		if size < 0 {
-			c.fail()
-			return
-		}
-		encoded := c.bytes(size)
-		_, _, tagSize := protowire.ConsumeTag(encoded)
-		field := protoField{number: number}
-		switch kind {
-		case protowire.VarintType:
-			field.varint, _ = protowire.ConsumeVarint(encoded[tagSize:])
-		case protowire.BytesType:
-			field.bytes, _ = protowire.ConsumeBytes(encoded[tagSize:])
-		}
-		if !yield(field) {
+func (c *cursor) protoFields(yield func(codec.Fields) bool) {
+	fields := codec.FieldsOf(c.bytes(len(c.rest)))
+	for fields.Next() {
+		if !yield(fields) {
 			return
 		}
 	}
-}
-
-func appendProtoVarint(dst []byte, number protowire.Number, value int64) []byte {
-	return protowire.AppendVarint(protowire.AppendTag(dst, number, protowire.VarintType), uint64(value))
-}
-
-func appendProtoBytes(dst []byte, number protowire.Number, value []byte) []byte {
-	return protowire.AppendBytes(protowire.AppendTag(dst, number, protowire.BytesType), value)
+	if fields.Malformed() {
+		c.fail()
+	}
 }
 
 func appendVintBytes(dst, value []byte) []byte {

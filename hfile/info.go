@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/codec"
 )
 
 // Info describes a file.
@@ -145,7 +146,7 @@ func (info *Info) parseFileInfo(content []byte, offset int64) error {
 	if message, found := bytes.CutPrefix(entries[replacesName], []byte(protobufMagic)); found {
 		c := cursor{rest: message}
 		for field := range c.protoFields {
-			info.Replaces = append(info.Replaces, string(field.bytes))
+			info.Replaces = append(info.Replaces, string(field.Bytes))
 		}
 		if c.failed {
 			malformed = replacesName
@@ -166,13 +167,13 @@ func parseEntries(content []byte) (map[string][]byte, bool) {
 	message, entries := c.delimited(), map[string][]byte{}
 	for entry := range message.protoFields {
 		var name, value []byte
-		pair := cursor{rest: entry.bytes}
+		pair := cursor{rest: entry.Bytes}
 		for field := range pair.protoFields {
-			switch field.number {
+			switch field.Number {
 			case 1:
-				name = field.bytes
+				name = field.Bytes
 			case 2:
-				value = field.bytes
+				value = field.Bytes
 			}
 		}
 		if pair.failed {
@@ -186,7 +187,7 @@ func parseEntries(content []byte) (map[string][]byte, bool) {
 func encodeEntries(entries map[string][]byte) []byte {
 	var message []byte
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		message = appendProtoBytes(message, 1, appendProtoBytes(appendProtoBytes(nil, 1, []byte(name)), 2, entries[name]))
+		message = codec.AppendBytesField(message, 1, codec.AppendBytesField(codec.AppendBytesField(nil, 1, []byte(name)), 2, entries[name]))
 	}
 	return protowire.AppendBytes([]byte(protobufMagic), message)
 }
@@ -203,11 +204,11 @@ func parseTimeRange(value []byte) (low, high int64, ok bool) {
 		return c.int64(), c.int64(), len(value) >= 16
 	}
 	for field := range c.protoFields {
-		switch field.number {
+		switch field.Number {
 		case 1:
-			low = int64(field.varint)
+			low = int64(field.Varint)
 		case 2:
-			high = int64(field.varint)
+			high = int64(field.Varint)
 		}
 	}
 	return low, high, !c.failed

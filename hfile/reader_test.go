@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/hbmr/hbmr/cell"
+	"github.com/hbmr/hbmr/internal/codec"
 )
 
 // countingFile counts reads, and fails the one numbered failAt.
@@ -152,7 +153,7 @@ func TestUnreadableFilesAreRefusedByNameAndDescribed(t *testing.T) {
 	file := write(t, Options{}, plainCells(3))
 	encrypted := slices.Clone(file)
 	length := &encrypted[len(file)-trailerSize+magicSize]
-	copy(encrypted[len(file)-trailerSize+magicSize+1+int(*length):], appendProtoBytes(nil, encryptionKeyField, []byte("key")))
+	copy(encrypted[len(file)-trailerSize+magicSize+1+int(*length):], codec.AppendBytesField(nil, encryptionKeyField, []byte("key")))
 	*length += 5
 	for feature, changed := range map[string][]byte{
 		"encryption":                         encrypted,
@@ -212,7 +213,7 @@ func TestVersion2(t *testing.T) {
 }
 
 func TestTimeRangeAsProtobuf(t *testing.T) {
-	value := appendProtoVarint(appendProtoVarint([]byte("PBUF"), 1, 7), 2, 1002)
+	value := codec.AppendVarintField(codec.AppendVarintField([]byte("PBUF"), 1, 7), 2, 1002)
 	info := open(t, withFileInfo(t, write(t, Options{}, plainCells(3)), "TIMERANGE", value)).Info()
 	if info.MinTimestamp != 7 || info.MaxTimestamp != 1002 {
 		t.Errorf("the time range is %d to %d", info.MinTimestamp, info.MaxTimestamp)

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/hbmr/hbmr/internal/codec"
 )
 
 const (
@@ -82,13 +84,13 @@ func parseTrailer(tail []byte, size int64) (trailer, error) {
 	message, numbers := body.delimited(), t.numbers()
 	for field := range message.protoFields {
 		switch {
-		case int(field.number) <= len(numbers):
-			*numbers[field.number-1] = int64(field.varint)
-		case field.number == comparatorField:
-			t.comparator = string(field.bytes)
-		case field.number == compressionField:
-			t.compression = int64(field.varint)
-		case field.number == encryptionKeyField:
+		case int(field.Number) <= len(numbers):
+			*numbers[field.Number-1] = int64(field.Varint)
+		case field.Number == comparatorField:
+			t.comparator = string(field.Bytes)
+		case field.Number == compressionField:
+			t.compression = int64(field.Varint)
+		case field.Number == encryptionKeyField:
 			t.encrypted = true
 		}
 	}
@@ -103,10 +105,10 @@ func parseTrailer(tail []byte, size int64) (trailer, error) {
 func (t *trailer) encode() []byte {
 	var message []byte
 	for i, number := range t.numbers() {
-		message = appendProtoVarint(message, protowire.Number(i+1), *number)
+		message = codec.AppendVarintField(message, protowire.Number(i+1), uint64(*number))
 	}
-	message = appendProtoBytes(message, comparatorField, []byte(t.comparator))
-	message = appendProtoVarint(message, compressionField, t.compression)
+	message = codec.AppendBytesField(message, comparatorField, []byte(t.comparator))
+	message = codec.AppendVarintField(message, compressionField, uint64(t.compression))
 	encoded := protowire.AppendBytes(append(make([]byte, 0, trailerSize), trailerMagic...), message)
 	return append(encoded[:trailerSize-versionSize], 3, 0, 0, 3)
 }

@@ -1,6 +1,9 @@
 // Package codec compresses and decompresses as Hadoop's codecs do, for
 // SequenceFiles, HFiles and spills. Every call handles one whole codec stream,
 // appends to its first argument and is safe from several goroutines.
+//
+// It also has what those formats and RPC share below that: Hadoop's vints, and
+// protobuf fields for the messages that generated code does not handle.
 package codec
 
 import (

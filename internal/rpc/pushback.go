@@ -3,7 +3,7 @@ package rpc
 import (
 	"errors"
 
-	"google.golang.org/protobuf/encoding/protowire"
+	"github.com/hbmr/hbmr/internal/codec"
 )
 
 // Pushback is a server's way of asking for less.
@@ -39,15 +39,6 @@ func PushbackOf(err error) Pushback {
 // saysOverloaded reads server_overloaded, a field that gohbase's message lacks,
 // from the unknown fields of an ExceptionResponse.
 func saysOverloaded(unknown []byte) bool {
-	for len(unknown) > 0 {
-		number, kind, n := protowire.ConsumeField(unknown)
-		if n < 0 {
-			return false
-		}
-		if number == 6 && kind == protowire.VarintType {
-			return unknown[n-1] != 0
-		}
-		unknown = unknown[n:]
-	}
-	return false
+	fields := codec.FieldsOf(unknown)
+	return fields.Find(6) && fields.Varint != 0
 }
