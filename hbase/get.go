@@ -106,9 +106,7 @@ func (g *getter) round(ctx context.Context, found func(int, cell.Block) error) (
 	calls := g.plan(ctx, &failure)
 	var running sync.WaitGroup
 	for _, call := range calls {
-		if call.buffers, _ = g.client.replyBuffers.Get().(*replyBuffers); call.buffers == nil {
-			call.buffers = new(replyBuffers)
-		}
+		call.buffers = g.client.takeReplyBuffers()
 		defer g.client.replyBuffers.Put(call.buffers)
 		running.Go(func() {
 			err := g.client.throughGate(ctx, call.server, func() error {

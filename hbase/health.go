@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tsuna/gohbase/pb"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hbmr/hbmr/conf"
@@ -39,11 +38,10 @@ func AskZooKeepers(ctx context.Context, config *conf.Config) (answers []Health, 
 // it has registered, and returns the cluster's version too.
 func (c *Client) AskServers(ctx context.Context) (version string, answers []Health, _ error) {
 	const timeout, serversAtOnce = 10 * time.Second, 256
-	var reply pb.GetClusterStatusResponse
-	if err := c.callMaster(ctx, "GetClusterStatus", &pb.GetClusterStatusRequest{}, &reply); err != nil {
+	status, err := c.clusterStatus(ctx)
+	if err != nil {
 		return "", nil, fmt.Errorf("list the servers: %w", err)
 	}
-	status := reply.GetClusterStatus()
 	answers = []Health{{Role: "master", Address: address(status.GetMaster())}} // it has just answered
 	for _, backup := range status.GetBackupMasters() {
 		answers = append(answers, Health{Role: "backup master", Address: address(backup)})

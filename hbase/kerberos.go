@@ -32,7 +32,7 @@ func (c *Client) logIn(ctx context.Context) error {
 		return fmt.Errorf("HBase at %s needs Kerberos: %w", c, err)
 	}
 	c.pool.SASL = &rpc.SASL{
-		Code: rpc.GSSAPI, AllowSimple: c.config.Bool("hbase.ipc.client.fallback-to-simple-auth-allowed", false),
+		AllowSimple: c.config.Bool("hbase.ipc.client.fallback-to-simple-auth-allowed", false),
 		Start: func(ctx context.Context, host string, service rpc.Service) (auth.Mechanism, error) {
 			return c.startGSSAPI(ctx, login, host, service, policy)
 		},
@@ -59,6 +59,3 @@ func (c *Client) startGSSAPI(ctx context.Context, login *auth.Login, host string
 	}
 	return mechanism, err
 }
-
-// Denied reports whether an error is for want of a grant.
-func Denied(err error) bool { return rpc.Threw(err, "AccessDeniedException") }

@@ -4,14 +4,13 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sort"
 	"sync"
 
 	"github.com/tsuna/gohbase/pb"
-	"google.golang.org/protobuf/proto"
 
+	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/rpc"
 	"github.com/hbmr/hbmr/schema"
 )
@@ -118,9 +117,9 @@ func (c *Client) locateMeta(ctx context.Context) (*location, error) {
 // before row. Cutting a long row changes nothing, since a region's own name has
 // to fit with a longer suffix.
 func metaSearchKey(table schema.TableName, row []byte) []byte {
-	const suffix, maxKey = ",99999999999999", 32767
+	const suffix = ",99999999999999"
 	prefix := table.String() + ","
-	row = row[:min(len(row), maxKey-len(prefix)-len(suffix))]
+	row = row[:min(len(row), cell.MaxRowLength-len(prefix)-len(suffix))]
 	return bytes.Join([][]byte{[]byte(prefix), row, []byte(suffix)}, nil)
 }
 
@@ -134,43 +133,4 @@ func (c *Client) noteFailure(region *location, failure error) {
 	} else {
 		c.regions.remove(region)
 	}
-}
-
-// callRegion makes one call to a region's server, when that is ready for it.
-func (c *Client) callRegion(ctx context.Context, region *location, call rpc.Call, request, response proto.Message) (cells []byte, _ error) {
-	err := c.throughGate(ctx, region.Server, func() (err error) {
-		cells, err = c.callRegionNow(ctx, region, call, request, response)
-		return err
-	})
-	return cells, err
-}
-
-func (c *Client) callRegionNow(ctx context.Context, region *location, call rpc.Call, request, response proto.Message) ([]byte, error) {
-	call.Address, call.Service = region.Server, rpc.ClientService
-	cells, err := c.pool.Invoke(ctx, call, request, response)
-	if err != nil && ctx.Err() == nil {
-		c.noteFailure(region, err)
-	}
-	return cells, err
-}
-
-// callMaster calls the active master, with retries.
-func (c *Client) callMaster(ctx context.Context, method string, request, response proto.Message) error {
-	return c.retrying(ctx, func() error { return c.tryMaster(ctx, rpc.Call{Method: method}, request, response) })
-}
-
-func (c *Client) tryMaster(ctx context.Context, call rpc.Call, request, response proto.Message) error {
-	found, err := c.registry.current(ctx)
-	if err != nil {
-		return err
-	}
-	if call.Address, call.Service = found.master, rpc.MasterService; found.master == "" {
-		err = errors.New("no master is active")
-	} else if _, err = c.pool.Invoke(ctx, call, request, response); err != nil {
-		err = fmt.Errorf("master: %w", err)
-	}
-	if err != nil && rpc.Classify(err) == rpc.Relocate {
-		c.registry.forget()
-	}
-	return err
 }

@@ -2,11 +2,8 @@ package hbase
 
 import (
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tsuna/gohbase/pb"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -93,23 +90,6 @@ func (m *multi) keep(actions []action, cells cell.Block) {
 		}
 	}
 	m.cells = cells
-}
-
-// encode returns the MutationProto fields that the options stand for.
-func (o WriteOptions) encode() ([]byte, error) {
-	var shared pb.MutationProto
-	if o.Durability != 0 {
-		shared.Durability = pb.MutationProto_Durability(o.Durability).Enum()
-	}
-	if o.Origin != "" {
-		id, err := hex.DecodeString(strings.ReplaceAll(o.Origin, "-", ""))
-		if err != nil || len(id) != 16 {
-			return nil, fmt.Errorf("the cluster id %q is not a UUID", o.Origin)
-		}
-		listOfOne := append(binary.BigEndian.AppendUint32(nil, 1), id...)
-		shared.Attribute = []*pb.NameBytesPair{{Name: new("_cs.id"), Value: listOfOne}}
-	}
-	return proto.Marshal(&shared)
 }
 
 // encode returns a MultiRequest of the first count actions:

@@ -38,6 +38,13 @@ type remoteScanner struct {
 // replyBuffers take turns: the reader has one while the other is being filled.
 type replyBuffers [2][]byte
 
+func (c *Client) takeReplyBuffers() *replyBuffers {
+	if buffers, kept := c.replyBuffers.Get().(*replyBuffers); kept {
+		return buffers
+	}
+	return new(replyBuffers)
+}
+
 // scanReply is valid until the next one is received.
 type scanReply struct {
 	cells      cell.Block
@@ -49,9 +56,7 @@ type scanReply struct {
 func (c *Client) openScanner(ctx context.Context, region *location, scan *pb2.Scan, replyRows uint32) *remoteScanner {
 	ctx, cancel := context.WithCancel(ctx)
 	r := &remoteScanner{client: c, region: region, replies: make(chan scanReply), cancel: cancel, replyRows: replyRows}
-	if r.buffers, _ = c.replyBuffers.Get().(*replyBuffers); r.buffers == nil {
-		r.buffers = new(replyBuffers)
-	}
+	r.buffers = c.takeReplyBuffers()
 	r.finished.Go(func() {
 		r.err = r.fetch(ctx, scan)
 		close(r.replies)

@@ -3,11 +3,14 @@ package hbase
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
+	"encoding/hex"
 	"fmt"
 	"strings"
 
 	"github.com/tsuna/gohbase/pb"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/internal/rpc"
@@ -50,6 +53,23 @@ type WriteOptions struct {
 	// Security is the cluster's. Where it enforces them, ACLs and visibility
 	// expressions are sent in the way that any user may.
 	Security Security
+}
+
+// encode returns the MutationProto fields that the options stand for.
+func (o WriteOptions) encode() ([]byte, error) {
+	var shared pb.MutationProto
+	if o.Durability != 0 {
+		shared.Durability = pb.MutationProto_Durability(o.Durability).Enum()
+	}
+	if o.Origin != "" {
+		id, err := hex.DecodeString(strings.ReplaceAll(o.Origin, "-", ""))
+		if err != nil || len(id) != 16 {
+			return nil, fmt.Errorf("the cluster id %q is not a UUID", o.Origin)
+		}
+		listOfOne := append(binary.BigEndian.AppendUint32(nil, 1), id...)
+		shared.Attribute = []*pb.NameBytesPair{{Name: new("_cs.id"), Value: listOfOne}}
+	}
+	return proto.Marshal(&shared)
 }
 
 // Writer stores cells as they are: timestamps, markers and tags. Each is

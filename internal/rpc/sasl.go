@@ -14,8 +14,7 @@ import (
 )
 
 const (
-	// GSSAPI is the code of Kerberos in a connection's preamble.
-	GSSAPI = 0x51
+	kerberosPreamble = preambleStart + "\x51"
 
 	handshakeTimeout = 20 * time.Second
 	maxSASLToken     = 1 << 20
@@ -28,8 +27,6 @@ var errNoSecurity = Fatal{errors.New("it does not use Kerberos; set hbase.securi
 
 // SASL says how a pool's connections authenticate.
 type SASL struct {
-	// Code names the mechanism to the server.
-	Code byte
 	// Start returns a handshake with one of a host's services.
 	Start func(ctx context.Context, host string, service Service) (auth.Mechanism, error)
 	// AllowSimple accepts a server that has security off.
@@ -59,7 +56,7 @@ func (s *SASL) authenticate(ctx context.Context, c *conn, address string, servic
 			err = context.Cause(ctx)
 		}
 	}()
-	pending := append([]byte(preambleStart), s.Code)
+	pending := []byte(kerberosPreamble)
 	for challenge := []byte(nil); ; pending = nil {
 		response, last, err := mechanism.Step(challenge)
 		if err != nil {
