@@ -36,13 +36,3 @@ func (l Labels) Number(name string) int32 {
 	}
 	return 0
 }
-
-// Has reports whether there is a tag of that type.
-func (t Tags) Has(kind TagType) bool {
-	for found := range t.All() {
-		if found == kind {
-			return true
-		}
-	}
-	return false
-}

@@ -36,6 +36,16 @@ func (t Tags) All() iter.Seq2[TagType, []byte] {
 	}
 }
 
+// Has reports whether there is a tag of that type.
+func (t Tags) Has(kind TagType) bool {
+	for found := range t.All() {
+		if found == kind {
+			return true
+		}
+	}
+	return false
+}
+
 // Append adds a tag.
 func (t Tags) Append(kind TagType, payload []byte) Tags {
 	t = binary.BigEndian.AppendUint16(t, uint16(1+len(payload)))

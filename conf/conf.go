@@ -119,7 +119,7 @@ func (c *Config) lookUp(name string) (string, bool) {
 		return value, true
 	}
 	if name == "user.name" { // the one JVM property that site files commonly use
-		return LoginName(), true
+		return loginName(), true
 	}
 	return "", false
 }

@@ -7,8 +7,8 @@ import (
 	"strconv"
 )
 
-// LoginName returns the operating system's name for the current user.
-func LoginName() string {
+// loginName returns the operating system's name for the current user.
+func loginName() string {
 	if current, err := user.Current(); err == nil {
 		return current.Username
 	}
@@ -16,4 +16,4 @@ func LoginName() string {
 }
 
 // HadoopUser returns the name to act under on a cluster without Kerberos.
-func HadoopUser() string { return cmp.Or(os.Getenv("HADOOP_USER_NAME"), LoginName()) }
+func HadoopUser() string { return cmp.Or(os.Getenv("HADOOP_USER_NAME"), loginName()) }

@@ -3,10 +3,8 @@ package auth
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"strconv"
 	"strings"
@@ -99,25 +97,6 @@ func exchange(ctx context.Context, network, address string, request []byte) ([]b
 		return nil, err
 	}
 	return ReadFrame(socket, maxKDCReply)
-}
-
-// AppendFrame appends a message after its length, as KDCs, HBase and Hadoop all send them.
-func AppendFrame(buffer, message []byte) []byte {
-	return append(binary.BigEndian.AppendUint32(buffer, uint32(len(message))), message...)
-}
-
-// ReadFrame reads what [AppendFrame] wrote.
-func ReadFrame(in io.Reader, limit uint32) ([]byte, error) {
-	var size uint32
-	if err := binary.Read(in, binary.BigEndian, &size); err != nil {
-		return nil, err
-	}
-	if size > limit {
-		return nil, fmt.Errorf("a reply announces %d bytes, above the limit of %d", size, limit)
-	}
-	message := make([]byte, size)
-	_, err := io.ReadFull(in, message)
-	return message, err
 }
 
 // checkClock compares a KDC's time with ours.

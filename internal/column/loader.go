@@ -10,41 +10,6 @@ import (
 	"github.com/hbmr/hbmr/cell"
 )
 
-// Field is a named place in a [Record].
-type Field struct {
-	Name string
-	Type Type
-}
-
-// The places in a record that holds one cell rather than one row.
-const (
-	CellRow = iota
-	CellFamily
-	CellQualifier
-	CellTimestamp
-	CellType
-	CellValue
-	CellTags
-)
-
-var cellFields = [...]Field{
-	{"row", String}, {"family", String}, {"qualifier", String}, {"timestamp", Long},
-	{"type", String}, {"value", String}, {"tags", String},
-}
-
-// Fields returns the fields of the list's records. An empty list stands for one
-// record per cell, whose strings may hold any bytes.
-func (l List) Fields() []Field {
-	if len(l) == 0 {
-		return slices.Clone(cellFields[:])
-	}
-	fields := make([]Field, len(l))
-	for i, c := range l {
-		fields[i] = Field{c.Name(), c.Type}
-	}
-	return fields
-}
-
 // Loader is the reverse of [Picker]: it makes batches of cells from records.
 type Loader struct {
 	list      List
@@ -130,7 +95,7 @@ func (l *Loader) cellOf(record Record) (cell.Fields, error) {
 		missing = CellRow
 	case f.Family == nil:
 		missing = CellFamily
-	case f.Qualifier == nil && f.Type != cell.DeleteFamily && f.Type != cell.DeleteFamilyVersion:
+	case f.Qualifier == nil && !f.Type.CoversFamily():
 		missing = CellQualifier
 	case f.Value == nil && f.Type == cell.Put:
 		missing = CellValue

@@ -10,23 +10,23 @@ import (
 )
 
 const (
-	// MaxRecordSize bounds a record, and so how far an unclosed quote can reach.
-	MaxRecordSize = 64 << 20
-	// MaxFields bounds the fields of a record.
-	MaxFields = 1 << 16
+	// maxRecordSize bounds a record, and so how far an unclosed quote can reach.
+	maxRecordSize = 64 << 20
+	// maxFields bounds the fields of a record.
+	maxFields = 1 << 16
 	// HeadSize is how much of a text [Reader.Head] returns.
 	HeadSize = 256 << 10
 )
 
 // Faults of one record. The records after it can still be read.
 var (
-	ErrTextAfterQuote = errors.New(`text follows a closing quote; a quote inside a quoted field is written ""`)
+	errTextAfterQuote = errors.New(`text follows a closing quote; a quote inside a quoted field is written ""`)
 	ErrUnclosedQuote  = errors.New("a quote is never closed")
-	ErrTooManyFields  = fmt.Errorf("it has more than %d fields", MaxFields)
+	errTooManyFields  = fmt.Errorf("it has more than %d fields", maxFields)
 )
 
-// ErrTooLong ends the reading at a record above MaxRecordSize.
-var ErrTooLong = fmt.Errorf("the record is longer than the limit of %d MiB; look for an unclosed quote, or other line ends", MaxRecordSize>>20)
+// ErrTooLong ends the reading at a record above maxRecordSize.
+var ErrTooLong = fmt.Errorf("the record is longer than the limit of %d MiB; look for an unclosed quote, or other line ends", maxRecordSize>>20)
 
 // Dialect says how a text is divided.
 type Dialect struct {
@@ -136,7 +136,7 @@ func (r *Reader) Next() (*Record, error) {
 	for {
 		if r.at < len(r.text) {
 			record.Fields, record.Fault = record.Fields[:0], nil
-			if next := r.parse(); next-r.at > MaxRecordSize {
+			if next := r.parse(); next-r.at > maxRecordSize {
 				record.Lines = 0
 				return nil, ErrTooLong
 			} else if next >= 0 {
@@ -156,11 +156,11 @@ func (r *Reader) Next() (*Record, error) {
 // record is parsed again only when the buffer has doubled.
 func (r *Reader) fill() error {
 	unread := r.text[r.at:]
-	if len(unread) > MaxRecordSize {
+	if len(unread) > maxRecordSize {
 		return ErrTooLong
 	}
 	if len(unread) == len(r.storage) {
-		r.storage = make([]byte, min(2*len(unread), MaxRecordSize+1))
+		r.storage = make([]byte, min(2*len(unread), maxRecordSize+1))
 	}
 	size := copy(r.storage, unread)
 	for size < len(r.storage) && !r.atEOF {
@@ -226,7 +226,7 @@ func (r *Reader) parseFields(end, next int) int {
 		if !quoted {
 			field = orNil(text[at : at+size])
 		} else if size > 0 && len(bytes.TrimLeft(text[at:at+size], " ")) > 0 {
-			r.record.Fault = ErrTextAfterQuote
+			r.record.Fault = errTextAfterQuote
 		}
 		r.add(field)
 		if at += size + 1; at > end {
@@ -295,8 +295,8 @@ func (r *Reader) lineEnd(from int) (end, next int) {
 }
 
 func (r *Reader) add(field []byte) {
-	if len(r.record.Fields) == MaxFields {
-		r.record.Fault = ErrTooManyFields
+	if len(r.record.Fields) == maxFields {
+		r.record.Fault = errTooManyFields
 		return
 	}
 	r.record.Fields = append(r.record.Fields, field)

@@ -186,8 +186,8 @@ func TestReaderLimits(t *testing.T) {
 	if got, err := describe(&r); !errors.Is(err, ErrTooLong) || len(got) != 1 || r.Lines() != 1 {
 		t.Errorf("an endless quote: got %q, %v after %d lines", got, err, r.Lines())
 	}
-	r.ResetText(bytes.Repeat([]byte{','}, MaxFields), Dialect{Separator: ','})
-	if record, err := r.Next(); err != nil || !errors.Is(record.Fault, ErrTooManyFields) || len(record.Fields) != MaxFields {
+	r.ResetText(bytes.Repeat([]byte{','}, maxFields), Dialect{Separator: ','})
+	if record, err := r.Next(); err != nil || !errors.Is(record.Fault, errTooManyFields) || len(record.Fields) != maxFields {
 		t.Errorf("too many fields: got %v", err)
 	}
 }

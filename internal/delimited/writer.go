@@ -67,8 +67,8 @@ func (w *Writer) writeRecord(record column.Record) (err error) {
 
 // endLine puts a line end in place of the last separator, and writes the line.
 func (w *Writer) endLine() error {
-	if len(w.line) > MaxRecordSize {
-		return fmt.Errorf("its line has %d bytes, and importtsv reads at most %d: use --format parquet or seq", len(w.line), MaxRecordSize)
+	if len(w.line) > maxRecordSize {
+		return fmt.Errorf("its line has %d bytes, and importtsv reads at most %d: use --format parquet or seq", len(w.line), maxRecordSize)
 	}
 	w.line[len(w.line)-1] = '\n'
 	_, err := w.out.Write(w.line)

@@ -75,15 +75,6 @@ func FirstKeyOnly() *Expr { return &Expr{kind: firstKeyOnly} }
 // KeyOnly strips each cell of its value and tags.
 func KeyOnly() *Expr { return &Expr{kind: keyOnly} }
 
-// Prefix passes the rows that start with prefix.
-func Prefix(prefix []byte) *Expr {
-	return &Expr{
-		kind:      rowPrefix,
-		arguments: []string{quote(string(prefix))},
-		test:      &comparison{equal, binaryPrefix, append([]byte{}, prefix...)},
-	}
-}
-
 // RowRegex passes the rows in whose key a Java regular expression is found.
 func RowRegex(pattern string) (*Expr, error) {
 	return FromClass(string(rowCompare), []string{string(equal), string(regex) + ":" + pattern})

@@ -144,7 +144,7 @@ func TestPrefixSurvivesShortKeys(t *testing.T) {
 	for _, row := range []string{"a", "a\x00b"} {
 		cells = cells.Append(&cell.Fields{Row: []byte(row), Family: []byte("f"), Timestamp: 1, Type: cell.Put})
 	}
-	table, e := load(t, c, cells), Prefix([]byte("a\x00"))
+	table, e := load(t, c, cells), mustParse(t, "PrefixFilter('a\x00')")
 	answers := askJava(t, c.RunJava, "Scans.java", []string{
 		table + " false 0 text " + encode(e.String()),
 		table + " false 0 proto " + encode(string(marshal(e.Proto()))),

@@ -82,8 +82,8 @@ func TestConstructors(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	const want = "PrefixFilter('') AND RowFilter(=, 'regexstring:^a''') AND FirstKeyOnlyFilter() AND KeyOnlyFilter()"
-	e := And(nil, Prefix(nil), pattern, nil, FirstKeyOnly(), KeyOnly())
+	const want = "RowFilter(=, 'regexstring:^a''') AND FirstKeyOnlyFilter() AND KeyOnlyFilter()"
+	e := And(nil, pattern, nil, FirstKeyOnly(), KeyOnly())
 	if e.String() != want || string(marshal(e.Proto())) != string(marshal(mustParse(t, want).Proto())) {
 		t.Errorf("got %s, want %s", e, want)
 	}

@@ -23,6 +23,9 @@ func (e *Expr) ChoosesByKey() bool {
 	return e == nil || e.only(opAnd, opOr, rowCompare, rowPrefix, inclusiveStop)
 }
 
+// DropsTags reports whether cells may come out of the filter without their tags.
+func (e *Expr) DropsTags() bool { return e != nil && e.has(keyOnly) }
+
 // Rows returns a range outside which nothing passes, and which can be scanned in
 // place of the whole table. It may be empty.
 func (e *Expr) Rows() cell.Range {

@@ -16,8 +16,8 @@ import (
 const (
 	// Name is the manifest's name in its folder. Hadoop's tools skip it.
 	Name = "_manifest.json"
-	// MaxSize bounds a manifest. It has room for more than 100 TiB of files.
-	MaxSize = 256 << 20
+	// maxSize bounds a manifest. It has room for more than 100 TiB of files.
+	maxSize = 256 << 20
 	// version rises only when an older reader would go wrong. Readers ignore
 	// fields that they do not know.
 	version = 1
@@ -116,7 +116,7 @@ func (b *Bytes) UnmarshalText(text []byte) error {
 	return err
 }
 
-var errTooLarge = fmt.Errorf("the manifest is larger than the limit of %d MiB", MaxSize>>20)
+var errTooLarge = fmt.Errorf("the manifest is larger than the limit of %d MiB", maxSize>>20)
 
 // Encode returns the manifest's file.
 func (m Manifest) Encode() ([]byte, error) {
@@ -128,7 +128,7 @@ func (m Manifest) Encode() ([]byte, error) {
 	if err := encoder.Encode(m); err != nil {
 		return nil, err
 	}
-	if file.Len() > MaxSize {
+	if file.Len() > maxSize {
 		return nil, errTooLarge
 	}
 	return file.Bytes(), nil
@@ -136,7 +136,7 @@ func (m Manifest) Encode() ([]byte, error) {
 
 // Read reads and checks a manifest's file of the given size.
 func Read(src io.Reader, size int64) (*Manifest, error) {
-	if size > MaxSize {
+	if size > maxSize {
 		return nil, errTooLarge
 	}
 	data := make([]byte, size)

@@ -95,7 +95,7 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", c.new, err, c.want)
 		}
 	}
-	if _, err := Read(nil, MaxSize+1); err == nil || !strings.Contains(err.Error(), "limit") {
+	if _, err := Read(nil, maxSize+1); err == nil || !strings.Contains(err.Error(), "limit") {
 		t.Errorf("a huge manifest gave %v", err)
 	}
 }

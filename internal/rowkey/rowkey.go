@@ -10,7 +10,7 @@
 package rowkey
 
 import (
-	"crypto/md5" //nolint:gosec // it spreads keys, and protects nothing
+	"crypto/md5" // it spreads keys, and protects nothing
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -138,7 +138,7 @@ func (k *Key) Append(dst []byte, record [][]byte) ([]byte, error) {
 		}
 		dst = append(dst, p.prefix...)
 		if p.digits > 0 {
-			sum := md5.Sum(text) //nolint:gosec // see the import
+			sum := md5.Sum(text)
 			dst = hex.AppendEncode(dst, sum[:])[:len(dst)+p.digits]
 			continue
 		}

@@ -15,7 +15,7 @@ type labelledMarkers struct {
 }
 
 func (m *labelledMarkers) add(marker cell.Cell) {
-	if kind := marker.Type(); kind == cell.DeleteFamily || kind == cell.DeleteFamilyVersion {
+	if marker.Type().CoversFamily() {
 		m.family = m.family.AppendCell(marker)
 	} else {
 		m.column = m.column.AppendCell(marker)

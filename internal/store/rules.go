@@ -92,7 +92,7 @@ func (r *rules) admit(c cell.Cell, key cell.Key) bool {
 	timestamp, kind, column := key.Timestamp(), key.Type(), &r.column
 	labelled := false
 	if tags := c.Tags(); len(tags) > 0 {
-		if r.expired(tags, timestamp) {
+		if expiredByTag(tags, timestamp, r.now) {
 			return false
 		}
 		labelled = r.labels && tags.Has(cell.TagVisibility)
@@ -158,12 +158,12 @@ func (r *rules) versionDeleted(timestamp int64) bool {
 	return found
 }
 
-// expired reports whether a cell has outlived a time to live of its own. The sum
+// expiredByTag reports whether a cell has outlived a time to live of its own. The sum
 // overflows as it does in HBase.
-func (r *rules) expired(tags cell.Tags, timestamp int64) bool {
+func expiredByTag(tags cell.Tags, timestamp, now int64) bool {
 	for kind, payload := range tags.All() {
 		if kind == cell.TagTTL && len(payload) == 8 {
-			return timestamp+int64(binary.BigEndian.Uint64(payload)) < r.now
+			return timestamp+int64(binary.BigEndian.Uint64(payload)) < now
 		}
 	}
 	return false

@@ -63,7 +63,7 @@ func familyOf(table *schema.Table, name string) schema.Family {
 // Expired reports whether a time to live hides c at now, whatever else its column
 // holds. Under MIN_VERSIONS, only the cell's own does. Table may be nil.
 func Expired(table *schema.Table, c cell.Cell, now int64) bool {
-	if (&rules{now: now}).expired(c.Tags(), c.Timestamp()) {
+	if expiredByTag(c.Tags(), c.Timestamp(), now) {
 		return true
 	} else if table == nil {
 		return false

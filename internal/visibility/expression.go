@@ -92,7 +92,7 @@ func (e Expression) Encode(labels cell.Labels) (cell.Tags, error) {
 		for _, number := range numbers {
 			payload = binary.AppendUvarint(payload, uint64(uint32(number)))
 		}
-		if len(payload) >= maxTagsSize {
+		if len(payload) >= cell.MaxTagsLength {
 			return nil, errTooLong
 		}
 		tags = tags.Append(cell.TagVisibility, payload)
@@ -103,7 +103,7 @@ func (e Expression) Encode(labels cell.Labels) (cell.Tags, error) {
 // Named returns a tag that holds e as text, which means the same on any cluster.
 func (e Expression) Named() (cell.Tags, error) {
 	text := e.String()
-	if len(text) >= maxTagsSize {
+	if len(text) >= cell.MaxTagsLength {
 		return nil, errTooLong
 	}
 	return cell.Tags{}.Append(cell.TagExpression, []byte(text)), nil

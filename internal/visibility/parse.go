@@ -3,16 +3,15 @@ package visibility
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
+
+	"github.com/hbmr/hbmr/cell"
 )
 
 const (
 	// plainCharacters make up a label that needs no quotes.
 	plainCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-:./"
-	// maxTagsSize bounds all of a cell's tags.
-	maxTagsSize = math.MaxUint16
 	// maxTerms bounds an expression once it is multiplied out.
 	maxTerms = 4096
 )
@@ -25,7 +24,7 @@ var (
 // Parse reads an expression such as `(secret|"top secret")&!intern`. As in
 // HBase, & and | have no precedence and apply from left to right.
 func Parse(text string) (Expression, error) {
-	if len(text) >= maxTagsSize {
+	if len(text) >= cell.MaxTagsLength {
 		return nil, errTooLong
 	}
 	p := parser{rest: trim(text)}

@@ -67,7 +67,7 @@ func (r *Rewriter) Rewrite(cells cell.Block) (cell.Block, error) {
 		c, after := rest.Cut()
 		if r.labels, r.others = Split(c.Tags(), r.labels[:0], r.others[:0]); len(r.labels) > 0 {
 			labels, err := r.replacements.Get(r.labels)
-			if r.others = append(r.others, labels...); len(r.others) > maxTagsSize {
+			if r.others = append(r.others, labels...); len(r.others) > cell.MaxTagsLength {
 				err = errTooLong
 			}
 			if err != nil {
