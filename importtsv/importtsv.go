@@ -135,7 +135,7 @@ func (j *job) settle(ctx context.Context) (err error) {
 	}
 	defer func() {
 		var closeErr error
-		j.report.Rejects, j.report.Reasons, closeErr = j.rejects.close()
+		j.report.Rejects, j.report.Reasons, closeErr = j.rejects.close(ctx)
 		if err == nil {
 			err = rejectsError(closeErr)
 		}

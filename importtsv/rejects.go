@@ -31,21 +31,41 @@ type rejectsWriter struct {
 	files   map[rejectsKind]*rejectsFile
 	reasons *rejectsFile
 	created []*rejectsFile
-	// held are the names that the journal has.
-	held []string
+	// held are the files that the journal has.
+	held []heldFile
+}
+
+// heldFile is a file of the job. Modified is 0 until it is complete.
+type heldFile struct {
+	Name           string
+	Size, Modified int64
+}
+
+// stamped returns the record of a complete file, as it is now.
+func stamped(name string) (heldFile, error) {
+	info, err := os.Lstat(name)
+	if err != nil {
+		return heldFile{}, err
+	}
+	return heldFile{name, info.Size(), info.ModTime().UnixNano()}, nil
 }
 
 // rejectsHold names, in the journal, the files of a run that has yet to succeed.
 const rejectsHold = "files of bad lines"
 
-// removeEarlierRejects removes those of a run that was killed. This one writes them again.
+// removeEarlierRejects removes those of a run that was killed. This one writes them
+// again. A file that has been edited or replaced since then is no longer the job's.
 func removeEarlierRejects(ctx context.Context) error {
-	names, holder, err := journal.Held[[]string](ctx, rejectsHold)
+	files, holder, err := journal.Held[[]heldFile](ctx, rejectsHold)
 	if err != nil || holder == journal.Nobody || journal.InWorker(ctx) {
 		return err
 	}
-	for _, name := range names {
-		if err := os.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	for _, file := range files {
+		now, err := stamped(file.Name)
+		if err == nil && (now == file || file.Modified == 0) {
+			err = os.Remove(file.Name)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -150,7 +170,7 @@ func (w *rejectsWriter) nameFor(kind rejectsKind) string {
 func (w *rejectsWriter) create(ctx context.Context, name string) (*rejectsFile, error) {
 	if _, err := os.Lstat(name); errors.Is(err, fs.ErrNotExist) {
 		absolute, err := filepath.Abs(name)
-		if w.held = append(w.held, absolute); err == nil {
+		if w.held = append(w.held, heldFile{Name: absolute}); err == nil {
 			err = journal.Hold(ctx, rejectsHold, w.held)
 		}
 		if err != nil {
@@ -167,7 +187,7 @@ func (w *rejectsWriter) create(ctx context.Context, name string) (*rejectsFile, 
 }
 
 // close makes the files durable, and returns the names of the rejects and of the reasons.
-func (w *rejectsWriter) close() (rejects []string, reasons string, err error) {
+func (w *rejectsWriter) close(ctx context.Context) (rejects []string, reasons string, err error) {
 	for _, f := range w.created {
 		if err = errors.Join(err, f.Flush(), f.file.Sync(), f.file.Close()); f == w.reasons {
 			reasons = f.file.Name()
@@ -175,7 +195,16 @@ func (w *rejectsWriter) close() (rejects []string, reasons string, err error) {
 			rejects = append(rejects, f.file.Name())
 		}
 	}
-	return rejects, reasons, err
+	if err != nil || len(w.held) == 0 {
+		return rejects, reasons, err
+	}
+	var complete []heldFile
+	for _, file := range w.held {
+		if file, err := stamped(file.Name); err == nil { // one may have been refused
+			complete = append(complete, file)
+		}
+	}
+	return rejects, reasons, journal.Hold(ctx, rejectsHold, complete)
 }
 
 // remove takes back the files of a run that failed, so that it can be repeated.
