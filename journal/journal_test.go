@@ -130,3 +130,14 @@ func TestAJournalThatWasNotAskedForFailsNoJob(t *testing.T) {
 		must(t, os.RemoveAll(j.local.Name()))
 	}
 }
+
+func TestAFreshStartLeavesAUsersCopyOfTheFolder(t *testing.T) {
+	dir := t.TempDir()
+	folder := filepath.Dir(fail(t, Options{Dir: dir})[0])
+	must(t, os.CopyFS(folder+".bak", os.DirFS(folder)))
+	j, ctx := open(t, Options{Dir: dir, Options: []string{"--other"}})
+	j.Close(ctx, nil)
+	if left, _ := filepath.Glob(dir + "/*"); !slices.Equal(left, []string{folder + ".bak"}) {
+		t.Errorf("the work folder holds %q", left)
+	}
+}

@@ -3,6 +3,7 @@ package journal
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -39,8 +40,7 @@ type Options struct {
 // for neither Dir nor Resume and there is no folder to be had, the journal is nil.
 func Open(ctx context.Context, options Options) (*Journal, error) {
 	optional := options.Dir == "" && !options.Resume
-	subject := digest(options.Subject)
-	local, err := lockIn(options.Dir, subject+"-"+digest(options.Options))
+	local, err := lockIn(options.Dir, digest(options.Subject)+"-"+digest(options.Options))
 	switch {
 	case errors.Is(err, ErrRunning):
 		return nil, fmt.Errorf("%w; wait for it to end, or stop it", err)
@@ -52,7 +52,7 @@ func Open(ctx context.Context, options Options) (*Journal, error) {
 	j, err := local.open(ctx, options)
 	if err == nil {
 		j.optional = optional
-		err = j.start(ctx, subject, options)
+		err = j.start(ctx, options)
 	}
 	if err != nil {
 		_ = os.Remove(local.Name()) // if it is empty
@@ -62,9 +62,11 @@ func Open(ctx context.Context, options Options) (*Journal, error) {
 	return j, nil
 }
 
+const digestDigits = 16
+
 func digest(words []string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", words))
-	return fmt.Sprintf("%x", sum[:8])
+	return hex.EncodeToString(sum[:digestDigits/2])
 }
 
 // open loads the folder's job. A fresh start does without one that is unreadable.
@@ -84,11 +86,11 @@ func (l *localFolder) open(ctx context.Context, options Options) (*Journal, erro
 // unfinished reports whether the journal has more than leftovers.
 func (j *Journal) unfinished() bool { return len(j.values) > len(j.holds()) }
 
-func (j *Journal) start(ctx context.Context, subject string, options Options) error {
+func (j *Journal) start(ctx context.Context, options Options) error {
 	if j.resumed = options.Resume && j.unfinished(); j.resumed {
 		return nil
 	}
-	abandoned, err := j.takeOverVariants(ctx, subject, options)
+	abandoned, err := j.takeOverVariants(ctx, options)
 	defer func() {
 		for _, other := range abandoned {
 			other.local.unlock()
@@ -123,11 +125,14 @@ func (j *Journal) start(ctx context.Context, subject string, options Options) er
 
 // takeOverVariants locks the stopped jobs that differ from this one only in
 // their options, and inherits what they hold. To resume one of them is refused.
-func (j *Journal) takeOverVariants(ctx context.Context, subject string, options Options) (variants []*Journal, _ error) {
+func (j *Journal) takeOverVariants(ctx context.Context, options Options) (variants []*Journal, _ error) {
 	parent := filepath.Dir(j.local.Name())
 	folders, _ := os.ReadDir(parent) // one that cannot be listed shows no variants
+	own := filepath.Base(j.local.Name())
 	for _, folder := range folders {
-		if !strings.Contains(folder.Name(), subject+"-") {
+		// A user's copy of a job's folder is no job.
+		digits, found := strings.CutPrefix(folder.Name(), own[:len(own)-digestDigits])
+		if _, err := hex.DecodeString(digits); !found || err != nil || len(digits) != digestDigits {
 			continue
 		}
 		local, err := lock(filepath.Join(parent, folder.Name()))
