@@ -80,6 +80,9 @@ func run(ctx context.Context, args []string, streams Streams, program *Program) 
 
 func (a *app) execute(ctx context.Context, args []string) int {
 	job, command, err := a.perform(ctx, args)
+	if job.stopClock != nil {
+		defer job.stopClock() // the summary's writes heed it too
+	}
 	code := job.finish(ctx, command, err)
 	job.writeMetrics(command, code)
 	return code
@@ -184,6 +187,7 @@ func (a *app) start(command *cobra.Command) (err error) {
 	if err := a.beginJob(command); err != nil {
 		return err
 	}
+	a.Out = &stoppable{ctx: command.Context(), out: a.Out}
 	return a.checkJavaKeys(command)
 }
 
@@ -198,9 +202,6 @@ func isCobraCommand(name string) bool {
 }
 
 func (a *app) close() {
-	if a.stopClock != nil {
-		a.stopClock()
-	}
 	for _, client := range a.clients {
 		client.Close()
 	}
