@@ -55,21 +55,21 @@ func checkHBase1(version string) error {
 
 // hbase1State makes one try at reading a table's state from ZooKeeper, where
 // HBase 1 keeps it. The result is nil if there is no such table.
-func (c *Client) hbase1State(ctx context.Context, table schema.TableName) (*pb2.TableState, error) {
+func (c *Client) hbase1State(ctx context.Context, table schema.TableName) (_ *pb2.TableState, stamp int64, _ error) {
 	zooKeeper, found := c.registry.directory.(*zooKeeper)
 	if !found {
-		return nil, permanent{errors.New("HBase 1 keeps the tables' states in ZooKeeper; use --zk")}
+		return nil, 0, permanent{errors.New("HBase 1 keeps the tables' states in ZooKeeper; use --zk")}
 	}
 	c.registry.mu.Lock()
 	defer c.registry.mu.Unlock()
 	var state pb2.TableState
 	err := c.registry.askInTurn(ctx, func(server string) error {
-		return zooKeeper.read(ctx, server, znode{"table/" + table.String(), &state})
+		return zooKeeper.read(ctx, server, znode{"table/" + table.String(), &state, &stamp})
 	})
 	if err != nil || state.State == nil {
-		return nil, err
+		return nil, 0, err
 	}
-	return &state, nil
+	return &state, stamp, nil
 }
 
 // CheckBulkLoads returns an error if the cluster cannot take our bulk loads.

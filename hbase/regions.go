@@ -112,15 +112,19 @@ func (c *Client) Regions(ctx context.Context, table schema.TableName) (Regions, 
 	return regions, err
 }
 
-func (c *Client) listRegions(ctx context.Context, table schema.TableName) (Regions, error) {
-	var regions Regions
-	scan := Scan{
+// regionScan chooses a table's rows of hbase:meta.
+func regionScan(table schema.TableName) Scan {
+	return Scan{
 		Table: metaTable(), Versions: 1,
 		// hbase:meta compares the table's name first, so a space after it ends the table.
 		Rows:    cell.Range{Start: []byte(table.String() + ",,"), Stop: []byte(table.String() + " ,,")},
 		Columns: []schema.Column{{Family: "info", Qualifier: []byte("regioninfo")}, {Family: "info", Qualifier: []byte("server")}},
 	}
-	_, err := c.Scan(ctx, scan, func(batch cell.Batch) error {
+}
+
+func (c *Client) listRegions(ctx context.Context, table schema.TableName) (Regions, error) {
+	var regions Regions
+	_, err := c.Scan(ctx, regionScan(table), func(batch cell.Batch) error {
 		for row := range batch.Cells.Rows() {
 			region, serving, err := parseRegion(table, row)
 			if err != nil {
@@ -154,8 +158,9 @@ func parseRegion(table schema.TableName, row cell.Block) (region Region, serving
 	return region, serving, nil
 }
 
-// tableState makes one try at reading a table's state. It is nil if there is no such table.
-func (c *Client) tableState(ctx context.Context, table schema.TableName) (*pb2.TableState, error) {
+// tableState makes one try at reading a table's state. It is nil if there is no
+// such table. The stamp differs whenever the state has been written again.
+func (c *Client) tableState(ctx context.Context, table schema.TableName) (_ *pb2.TableState, stamp int64, _ error) {
 	if c.hbase1 != "" {
 		return c.hbase1State(ctx, table)
 	}
@@ -164,17 +169,17 @@ func (c *Client) tableState(ctx context.Context, table schema.TableName) (*pb2.T
 	scan.StopRow, scan.IncludeStopRow = key, new(true)
 	row, err := c.firstRow(ctx, metaTable(), scan, key)
 	if err != nil || len(row) == 0 {
-		return nil, err
+		return nil, 0, err
 	}
 	var state pb2.TableState
 	if err := proto.Unmarshal(row.First().Value(), &state); err != nil {
-		return nil, permanent{fmt.Errorf("read the state of table %s: %w", table, err)}
+		return nil, 0, permanent{fmt.Errorf("read the state of table %s: %w", table, err)}
 	}
-	return &state, nil
+	return &state, row.First().Timestamp(), nil
 }
 
 func (c *Client) checkEnabled(ctx context.Context, table schema.TableName) error {
-	state, err := c.tableState(ctx, table)
+	state, _, err := c.tableState(ctx, table)
 	if err != nil {
 		return err
 	}

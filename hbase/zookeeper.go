@@ -47,7 +47,7 @@ func (z *zooKeeper) entryPoints(ctx context.Context, server string) (entryPoints
 	var id pb.ClusterId
 	var master pb.Master
 	var meta pb.MetaRegionServer
-	if err := z.read(ctx, server, znode{"hbaseid", &id}, znode{"master", &master}, znode{"meta-region-server", &meta}); err != nil {
+	if err := z.read(ctx, server, znode{"hbaseid", &id, nil}, znode{"master", &master, nil}, znode{"meta-region-server", &meta, nil}); err != nil {
 		return entryPoints{}, err
 	}
 	if id.GetClusterId() == "" {
@@ -60,6 +60,8 @@ func (z *zooKeeper) entryPoints(ctx context.Context, server string) (entryPoints
 type znode struct {
 	name    string
 	message proto.Message
+	// changed, if set, gets the id of the transaction that wrote it last.
+	changed *int64
 }
 
 func (z *zooKeeper) read(ctx context.Context, server string, nodes ...znode) error {
@@ -101,7 +103,7 @@ func (z *zooKeeper) readInSession(ctx context.Context, server string, nodes []zn
 
 	for _, node := range nodes {
 		name := path.Join(z.parent, node.name)
-		data, _, err := session.Get(name)
+		data, stat, err := session.Get(name)
 		if errors.Is(err, zk.ErrNoNode) {
 			continue
 		}
@@ -110,6 +112,9 @@ func (z *zooKeeper) readInSession(ctx context.Context, server string, nodes []zn
 		}
 		if err != nil {
 			return fmt.Errorf("read %s: %w", name, err)
+		}
+		if node.changed != nil {
+			*node.changed = stat.Mzxid
 		}
 	}
 	return nil

@@ -56,7 +56,22 @@ func (t *target) newLoader(s *staging, maxSize int64) *loader {
 	return &loader{target: t, staging: s, maxSize: maxSize, parallel: concurrentRegions, call: s.Load}
 }
 
-func (l *loader) load(ctx context.Context, pieces []*piece) (err error) {
+// load fails if the table is replaced after its first call, in whichever process.
+func (l *loader) load(ctx context.Context, pieces []*piece) error {
+	checkKept, err := l.Client.Watch(ctx, l.Name)
+	if err == nil {
+		err = journal.Flush(ctx)
+	}
+	if err == nil {
+		err = l.loadRounds(ctx, pieces)
+	}
+	if err != nil {
+		return err
+	}
+	return checkKept(ctx)
+}
+
+func (l *loader) loadRounds(ctx context.Context, pieces []*piece) (err error) {
 	if err := l.settleEarlier(ctx); err != nil {
 		return err
 	}

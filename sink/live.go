@@ -15,6 +15,8 @@ import (
 type live struct {
 	target
 	unlogged *hbase.UnloggedWrites // nil if the WAL has each write
+	// checkKept refuses a table that has been replaced since Prepare.
+	checkKept func(context.Context) error
 }
 
 // Check asks for sorted input, which settles equal keys before calls overlap,
@@ -30,6 +32,9 @@ func (l *live) Check(ctx context.Context, input mapreduce.Traits) (mapreduce.Nee
 
 func (l *live) Prepare(ctx context.Context, input mapreduce.Traits) error {
 	err := l.prepare(ctx, input.SplitPoints)
+	if err == nil {
+		l.checkKept, err = l.Client.Watch(ctx, l.Name)
+	}
 	if err == nil && l.Write.Durability.Unlogged(l.schema) {
 		l.unlogged, err = l.Client.WatchUnlogged(ctx, l.Name)
 	}
@@ -52,9 +57,11 @@ func (l *live) Open(ctx context.Context, task *mapreduce.Task) (mapreduce.Writer
 func (l *live) Commit(ctx context.Context, receipts []mapreduce.Receipt) error {
 	l.reportHidden(receipts)
 	if l.unlogged != nil && !journal.InWorker(ctx) {
-		return l.unlogged.Secure(ctx)
+		if err := l.unlogged.Secure(ctx); err != nil {
+			return err
+		}
 	}
-	return nil
+	return l.checkKept(ctx)
 }
 
 // Discard leaves what was written: a new run writes the same cells again.

@@ -73,10 +73,13 @@ func (t *target) clusterName() string { return "cluster of " + t.Name.String() }
 // checkSame refuses a table that lacks what earlier runs of the job have written.
 func (t *target) checkSame(ctx context.Context, missing bool) error {
 	cluster, found, err := journal.Get[string](ctx, t.clusterName())
+	if err != nil {
+		return err
+	}
 	if found && (missing || cluster != t.Client.ID()) {
 		return fmt.Errorf("table %s has been dropped since the job began, or is now on another cluster; %s", t.Name, journal.Afresh)
 	}
-	return err
+	return t.Client.CheckWatched(ctx, t.Name)
 }
 
 func (t *target) lacks(family string) error {

@@ -116,6 +116,11 @@ func (t *tableScan) Plan(ctx context.Context, settings mapreduce.Settings) (mapr
 	}
 	plan.Splits = splitByRegion(plan.Keys, regions, t.Client.RegionSizes(ctx, t.Name, regions))
 	if !t.Name.System() { // hbase:meta's keys have an order of their own
+		checkSame, err := t.Client.Watch(ctx, t.Name)
+		if err != nil {
+			return plan, err
+		}
+		plan.Collect = func(ctx context.Context, _ []mapreduce.Receipt) error { return checkSame(ctx) }
 		plan.Splits = t.cutLarge(ctx, plan.Splits, settings, settings.Workers(plan.Workers))
 	}
 	return plan, context.Cause(ctx)

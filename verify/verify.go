@@ -209,6 +209,17 @@ func (j *job) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.
 	j.nameLabels()
 	result := from.plan
 	result.Fingerprint = from.plan.Digest() + to.plan.Digest()
+	result.Collect = func(ctx context.Context, receipts []mapreduce.Receipt) error {
+		for _, side := range []*ranged{from, to} {
+			if side.plan.Collect == nil {
+				continue
+			}
+			if err := side.plan.Collect(ctx, receipts); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	if cmp.Or(cmp.Compare(to.size(), from.size()), cmp.Compare(len(to.plan.Splits), len(from.plan.Splits))) > 0 {
 		result.Splits = to.plan.Splits
 	}

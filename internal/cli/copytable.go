@@ -116,7 +116,7 @@ func (c *copyTableCommand) run(ctx context.Context, a *app, table string) error 
 	if err := c.since.beginCopy(ctx, a, options); err != nil {
 		return err
 	}
-	return c.since.advance(a, c.verify.runJob(a, settings, func(settings mapreduce.Settings, onRow func(verify.Row) error) (mapreduce.Report, error) {
+	return c.since.advance(ctx, a, c.verify.runJob(a, settings, func(settings mapreduce.Settings, onRow func(verify.Row) error) (mapreduce.Report, error) {
 		options.Settings, options.Verify = settings, onRow
 		return copytable.Run(ctx, options)
 	}))

@@ -92,7 +92,7 @@ func (c *exportCommand) run(ctx context.Context, a *app, flags *pflag.FlagSet, a
 	if err := c.since.begin(a, options.From, ""); err != nil {
 		return err
 	}
-	return c.since.advance(a, a.runJob(settings, func(settings mapreduce.Settings) (mapreduce.Report, error) {
+	return c.since.advance(ctx, a, a.runJob(settings, func(settings mapreduce.Settings) (mapreduce.Report, error) {
 		options.Settings = settings
 		return export.Run(ctx, *options)
 	}))

@@ -16,6 +16,7 @@ import (
 	"github.com/hbmr/hbmr/internal/moment"
 	"github.com/hbmr/hbmr/internal/since"
 	"github.com/hbmr/hbmr/journal"
+	"github.com/hbmr/hbmr/sink"
 	"github.com/hbmr/hbmr/source"
 )
 
@@ -31,6 +32,8 @@ type sinceFlags struct {
 	last   *since.File // nil in the first run
 	series since.Series
 	next   int64
+	// written is the table that a copy fills.
+	written *sink.Table
 }
 
 func (f *sinceFlags) register(flags *pflag.FlagSet) {
@@ -115,20 +118,51 @@ func (f *sinceFlags) beginCopy(ctx context.Context, a *app, options copytable.Op
 	if options.Keep != nil {
 		target += ", through " + options.Keep.String()
 	}
-	if err := f.begin(a, options.From, target); err != nil || f.last == nil || options.To.HFileOutput != nil {
+	if err := f.begin(a, options.From, target); err != nil {
 		return err
 	}
-	_, err := options.To.Client.Regions(ctx, options.To.Name)
-	if errors.Is(err, hbase.ErrNoTable) {
-		return fmt.Errorf("%w, and would get only the latest changes; remove %s to copy everything", err, f.path)
+	if f.last != nil {
+		f.series.TargetLineage = f.last.TargetLineage
 	}
-	return err
+	if options.To.HFileOutput != nil {
+		return nil
+	}
+	if f.written = &options.To; f.last == nil {
+		return nil
+	}
+	return f.checkTarget(ctx)
+}
+
+// checkTarget refuses a table that lacks what the earlier runs have copied.
+func (f *sinceFlags) checkTarget(ctx context.Context) error {
+	client, name := f.written.Client, f.written.Name
+	_, err := client.Regions(ctx, name)
+	kept := true
+	if earlier := hbase.Lineage(f.last.TargetLineage); err == nil && earlier != (hbase.Lineage{}) {
+		kept, err = client.Continues(ctx, name, earlier)
+	}
+	if err == nil && !kept {
+		err = fmt.Errorf("table %s on %s has been truncated, dropped or restored since the last run", name, client)
+	} else if !errors.Is(err, hbase.ErrNoTable) {
+		return err
+	}
+	return fmt.Errorf("%w, and would get only the latest changes; remove %s to copy everything", err, f.path)
 }
 
 // advance records the run if it has succeeded, as its last step.
-func (f *sinceFlags) advance(a *app, failure error) error {
+func (f *sinceFlags) advance(ctx context.Context, a *app, failure error) error {
 	if failure != nil || a.isWorker() || f.path == "" || a.summary.DryRun {
 		return failure
+	}
+	if f.written != nil {
+		lineage, err := f.written.Client.Lineage(ctx, f.written.Name)
+		if err == nil && f.last != nil { // a bulk load does not notice what precedes its first file
+			err = f.checkTarget(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		f.series.TargetLineage = since.Lineage(lineage)
 	}
 	return since.Write(f.path, f.series, f.next)
 }

@@ -32,6 +32,14 @@ type Series struct {
 	Selection manifest.Scope `json:"selection"`
 	// Target names a copy's table, cluster and renamed families, and is "" for exports.
 	Target string `json:"target,omitempty"`
+	// TargetLineage is that of a copy's table after the last run that wrote to it.
+	TargetLineage Lineage `json:"targetLineage,omitzero"`
+}
+
+// Lineage is the stored form of hbase.Lineage.
+type Lineage struct {
+	Enabled int64 `json:"enabled"`
+	Opened  int64 `json:"opened"`
 }
 
 // File is the file's content.

@@ -22,6 +22,17 @@ func (f *Fixture) Drop(table string) error { return f.do(request{Op: "drop", Tab
 // Disable takes a table offline.
 func (f *Fixture) Disable(table string) error { return f.do(request{Op: "disable", Table: table}) }
 
+// Enable brings a disabled table back.
+func (f *Fixture) Enable(table string) error { return f.do(request{Op: "enable", Table: table}) }
+
+// Truncate empties and enables a disabled table, and keeps its split points.
+func (f *Fixture) Truncate(table string) error { return f.do(request{Op: "truncate", Table: table}) }
+
+// Restore sets a disabled table back to a snapshot.
+func (f *Fixture) Restore(table, snapshot string) error {
+	return f.do(request{Op: "restore", Table: table, Key: []byte(snapshot)})
+}
+
 // Exists reports whether a table exists.
 func (f *Fixture) Exists(table string) (bool, error) {
 	return call[bool](f, request{Op: "exists", Table: table})

@@ -63,6 +63,9 @@ public final class Fixture {
       case "create" -> schemas.create(r.schema);
       case "drop" -> schemas.drop();
       case "disable" -> admin.disableTable(name);
+      case "enable" -> admin.enableTable(name);
+      case "truncate" -> admin.truncateTable(name, true);
+      case "restore" -> admin.restoreSnapshot(new String(key, java.nio.charset.StandardCharsets.UTF_8), false);
       case "write" -> writes.write(Wire.orEmpty(r.cells));
       case "fill" -> writes.fill(r.fill, r.timestamp);
       case "hugeRow" -> writes.hugeRow(key, r.fill, r.timestamp);
