@@ -52,11 +52,12 @@ func (c *Client) PrepareBulkLoad(ctx context.Context, table schema.TableName) (*
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	// Only the reply names the folder, so an interrupt waits for it. A lost one leaves an empty folder.
+	// Only the reply names the folder, so it is awaited as long as a load's, and
+	// past an interrupt. A lost one leaves an empty folder.
 	ctx, cancel := wait.Linger(ctx, interruptPatience)
 	defer cancel()
 	var reply pb2.PrepareBulkLoadResponse
-	err := b.callAnyRegion(ctx, "PrepareBulkLoad", &reply, func(region *pb.RegionSpecifier) proto.Message {
+	err := b.callAnyRegion(ctx, rpc.Call{Method: "PrepareBulkLoad", Timeout: loadTimeout}, &reply, func(region *pb.RegionSpecifier) proto.Message {
 		return &pb2.PrepareBulkLoadRequest{Table: descriptor.NameProto(table), Region: region}
 	})
 	if err != nil {
@@ -166,7 +167,7 @@ func (b *BulkLoad) EnsureServed(ctx context.Context, offered Region, refused boo
 
 // Cleanup has a server delete the staging folder with all that is in it.
 func (b *BulkLoad) Cleanup(ctx context.Context) error {
-	err := b.callAnyRegion(ctx, "CleanupBulkLoad", &pb2.Empty{}, func(region *pb.RegionSpecifier) proto.Message {
+	err := b.callAnyRegion(ctx, rpc.Call{Method: "CleanupBulkLoad"}, &pb2.Empty{}, func(region *pb.RegionSpecifier) proto.Message {
 		return &pb2.CleanupBulkLoadRequest{StagingFolder: &b.folder, Region: region}
 	})
 	if err != nil {
@@ -176,11 +177,11 @@ func (b *BulkLoad) Cleanup(ctx context.Context) error {
 }
 
 // callAnyRegion makes a call that names a region only to have access checked.
-func (b *BulkLoad) callAnyRegion(ctx context.Context, method string, reply proto.Message, request func(*pb.RegionSpecifier) proto.Message) error {
+func (b *BulkLoad) callAnyRegion(ctx context.Context, call rpc.Call, reply proto.Message, request func(*pb.RegionSpecifier) proto.Message) error {
 	return b.client.retrying(ctx, func() error {
 		region, err := b.client.locate(ctx, b.table, nil)
 		if err == nil {
-			_, err = b.client.callRegion(ctx, region, rpc.Call{Method: method}, request(region.specifier()), reply)
+			_, err = b.client.callRegion(ctx, region, call, request(region.specifier()), reply)
 		}
 		return err
 	})

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/hbmr/hbmr/internal/testcluster"
 )
@@ -47,6 +48,26 @@ func TestAnInterruptStillLearnsTheStagingFolder(t *testing.T) {
 	load, err := client.PrepareBulkLoad(ctx, table)
 	if err != nil || ctx.Err() == nil {
 		t.Fatalf("got %v, and the interrupt is %v", err, ctx.Err())
+	}
+	if err := load.Cleanup(t.Context()); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestASlowServerMakesOneStagingFolder(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Peer(t)
+	table, client := name(t, c.NewTable(t, []string{"d"})), connect(t, c, "hbase.rpc.timeout=1000")
+	var calls atomic.Int64
+	client.WrapConnections(tap("PrepareBulkLoad", func() error {
+		if calls.Add(1) == 1 {
+			time.Sleep(1100 * time.Millisecond)
+		}
+		return nil
+	}))
+	load, err := client.PrepareBulkLoad(t.Context(), table)
+	if err != nil || calls.Load() != 1 {
+		t.Fatalf("got %v after %d calls", err, calls.Load())
 	}
 	if err := load.Cleanup(t.Context()); err != nil {
 		t.Error(err)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hbmr/hbmr/hbase"
 	"github.com/hbmr/hbmr/internal/snapshot"
+	"github.com/hbmr/hbmr/internal/wait"
 	"github.com/hbmr/hbmr/journal"
 	"github.com/hbmr/hbmr/storage"
 )
@@ -21,7 +22,7 @@ import (
 const (
 	// fileCalls is how many small calls to a file system run at once.
 	fileCalls = 16
-	// cleanupTimeout bounds each of the two ways of removing a staging folder.
+	// cleanupTimeout bounds each of two tries to remove a staging folder after an interrupt.
 	cleanupTimeout = 3 * time.Second
 )
 
@@ -140,24 +141,40 @@ func (s *staging) serversCopy() bool { return s.folder.Scheme() == "file" }
 // close deletes the folder with all in it, even after ctx has ended. A failure
 // is only worth a warning, since the table is none the worse for it.
 func (s *staging) close(ctx context.Context) {
-	ctx = context.WithoutCancel(ctx)
-	asking, cancel := context.WithTimeout(ctx, cleanupTimeout)
-	defer cancel()
-	err := s.Cleanup(asking)
-	if err != nil && s.folder != (storage.Path{}) { // the table may be gone, or offline
-		removing, cancel := context.WithTimeout(ctx, cleanupTimeout)
-		defer cancel()
-		var errs []error
-		for family := range s.families { // only HBase's user may remove the folder itself
-			errs = append(errs, s.folder.Join(family).RemoveAll(removing))
-		}
-		if errors.Join(errs...) == nil {
-			_, err = s.folder.Remove(removing), nil
-		}
-	}
-	if err != nil {
+	if err := removeStaging(ctx, s.Cleanup, s.remove); err != nil {
 		s.log.Warn("the staging folder is left behind: " + err.Error())
 		return // the next run of a failed job removes it
 	}
 	journal.Release(ctx, s.hold)
+}
+
+// removeStaging first gives a server little time, since the table may be gone or
+// offline. After that, only the end of ctx is a reason to hurry.
+func removeStaging(ctx context.Context, byServer, byHand func(context.Context) error) error {
+	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+	defer cancel()
+	if byServer(brief) == nil {
+		return nil
+	}
+	patient, cancel := wait.Linger(ctx, cleanupTimeout)
+	defer cancel()
+	if byHand(patient) == nil {
+		return nil
+	}
+	return byServer(patient)
+}
+
+// remove empties the folder. Only HBase's user may remove the folder itself.
+func (s *staging) remove(ctx context.Context) error {
+	if s.folder == (storage.Path{}) {
+		return fs.ErrNotExist
+	}
+	var errs []error
+	for family := range s.families {
+		errs = append(errs, s.folder.Join(family).RemoveAll(ctx))
+	}
+	if err := s.folder.Remove(ctx); !errors.Is(err, fs.ErrNotExist) {
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
 }
