@@ -17,13 +17,13 @@ const (
 
 func allFaults() []fault {
 	return []fault{
-		hbmrKilled(), hbmrTerminated(), closedPipe(), fullDisk(),
 		serverKilled(), serverFrozen(), serverFrozenToDeath(), interruptedWhileFrozen(),
 		masterRestarted(),
 		restarted("ZooKeeper away", hbase, (*testcluster.Cluster).ZooKeeperDaemon),
 		regionsMove(), regionsSplit(), regionsMerge(), fullMemstore(), quota(), expiredLease(),
 		repliesDropped(), repliesCut(), repliesDelayed(), s3Restarted(),
 		restarted("A DataNode restarted", hdfs, func(c *testcluster.Cluster) testcluster.Daemon { return c.DataNodeDaemon(1) }),
+		closedPipe(), fullDisk(), hbmrTerminated(), hbmrKilled(),
 	}
 }
 
@@ -83,9 +83,11 @@ func onServer(name string, strike func(*round, testcluster.Daemon) error, heal f
 }
 
 func serverKilled() fault {
-	return onServer("A region server killed",
+	f := onServer("A region server killed",
 		func(_ *round, victim testcluster.Daemon) error { return victim.Kill() },
 		func(*round, testcluster.Daemon) {})
+	f.losesReplies = true
+	return f
 }
 
 func freeze(_ *round, victim testcluster.Daemon) error { return victim.Freeze() }
@@ -99,7 +101,7 @@ func serverFrozen() fault {
 
 // serverFrozenToDeath wakes the server once its regions are elsewhere, with calls still in its queue.
 func serverFrozenToDeath() fault {
-	return onServer("A region server frozen until it is replaced", freeze, func(r *round, victim testcluster.Daemon) {
+	f := onServer("A region server frozen until it is replaced", freeze, func(r *round, victim testcluster.Daemon) {
 		time.Sleep(callTimeout)
 		must(r.t, victim.Expire())
 		r.lastFor(4*callTimeout, anyJob)
@@ -107,6 +109,8 @@ func serverFrozenToDeath() fault {
 		time.Sleep(time.Second)
 		must(r.t, victim.Kill())
 	})
+	f.losesReplies = true
+	return f
 }
 
 // onRegions changes the source and all targets at once. A run counts if it was

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/hbmr/hbmr/storage"
 )
@@ -56,7 +55,7 @@ func (r *run) checkLitter(ctx context.Context) error {
 			return err
 		}
 		// Only a server's reply names a new staging folder. If that is lost, nobody can remove it.
-		if r.emptyStaging = len(content) == 0 && r.stopped != syscall.SIGTERM && r.noticed(); !r.emptyStaging {
+		if r.emptyStaging = len(content) == 0 && r.mayLoseReplies && r.noticed(); !r.emptyStaging {
 			litter = append(litter, folder.Path.String())
 		}
 	}

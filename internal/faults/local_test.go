@@ -21,11 +21,10 @@ const stopWithin = 15 * time.Second
 func hbmrKilled() fault {
 	// A job on a pipe keeps no record, so its snapshot would stay until it expires.
 	spares := func(j job) bool { return j.stdout && j.traits&snaps != 0 }
-	return fault{name: "hbmr killed by SIGKILL", hold: time.Second, spares: spares, each: func(r *round, run *run) error {
+	return fault{name: "hbmr killed by SIGKILL", hold: time.Second, spares: spares, losesReplies: true, each: func(r *round, run *run) error {
 		run.stopped = syscall.SIGKILL
 		for kills := 0; ; {
-			run.moment = time.Duration(run.random.Float64() * float64(run.expected()))
-			if run.last().endsWithin(run.moment) {
+			if !run.reachesAMoment() {
 				return nil
 			}
 			run.last().signal(syscall.SIGKILL)
@@ -46,12 +45,23 @@ func hbmrKilled() fault {
 
 func hbmrTerminated() fault {
 	return fault{name: "hbmr stopped by SIGTERM", hold: time.Second, each: func(_ *round, run *run) error {
-		if run.moment = time.Duration(run.random.Float64() * float64(run.expected())); !run.last().endsWithin(run.moment) {
+		if run.reachesAMoment() {
 			run.stop(syscall.SIGTERM)
 			run.struck = true
 		}
 		return nil
 	}}
+}
+
+// reachesAMoment waits for a random time, and reports whether the job still runs.
+// A job that was missed before gets a time that --rate makes sure it outlasts.
+func (r *run) reachesAMoment() bool {
+	span := r.expected()
+	if r.missedBefore {
+		span = r.hold / 2
+	}
+	r.moment = time.Duration(r.random.Float64() * float64(span))
+	return !r.last().endsWithin(r.moment)
 }
 
 func (r *run) stop(signal syscall.Signal) {
@@ -70,7 +80,7 @@ func interruptedWhileFrozen() fault {
 		})
 		must(r.t, victim.Thaw())
 	})
-	f.hold = 2 * usualHold
+	f.hold, f.losesReplies = 2*usualHold, true
 	f.setUp = func(r *round) {
 		for _, run := range r.runs {
 			run.flags = append(run.flags, "-Dhbase.rpc.timeout=60000")

@@ -68,7 +68,7 @@ func onNetwork(name string, draw toxic) fault {
 	var spells errgroup.Group
 	var end context.CancelFunc
 	return fault{
-		name: name,
+		name: name, losesReplies: true,
 		before: func(r *round) {
 			proxies = nil
 			for _, server := range slices.Concat(r.RegionServers, r.DataNodes, []string{r.Master, r.ZK, r.HDFS}) {

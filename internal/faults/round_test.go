@@ -31,6 +31,8 @@ type fault struct {
 	hold time.Duration
 	// evidence must be in a job's log for its run to count.
 	evidence string
+	// losesReplies says that a server may answer a call in vain.
+	losesReplies bool
 	// attributes go to the target tables.
 	attributes map[string]string
 
@@ -71,12 +73,12 @@ func (l *lab) newRound(t *testing.T, f fault, jobs []job, number int) *round {
 	for _, j := range jobs {
 		l.runCount++
 		run := &run{lab: l, job: j, random: seeded(f.name, fmt.Sprint(number), j.name), target: fmt.Sprint("run", l.runCount)}
-		run.local = filepath.Join(r.folder, run.target)
+		run.local, run.missedBefore, run.mayLoseReplies = filepath.Join(r.folder, run.target), number > 0, f.losesReplies
 		run.hold = cmp.Or(f.hold, usualHold) * time.Duration(1+number)
 		run.moment = time.Duration(run.random.Float64() * float64(usualHold))
 		if l.unbroken != nil {
 			run.tune()
-			if number == 0 { // half of what goes beyond the hold comes before it, as a snapshot does
+			if !run.missedBefore { // half of what goes beyond the hold comes before it, as a snapshot does
 				run.moment = time.Duration(run.random.Float64() * float64(usualHold+min(run.expected()-run.hold, usualHold)/2))
 			}
 		}

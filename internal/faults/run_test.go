@@ -28,6 +28,8 @@ type run struct {
 	target, local string
 	// hold is how long --rate keeps it open, and moment how far into that the fault comes.
 	hold, moment time.Duration
+	// These follow from its round.
+	missedBefore, mayLoseReplies bool
 	// wrapper goes before the command while the fault lasts, and flags after it.
 	wrapper, flags []string
 

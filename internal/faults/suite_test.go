@@ -66,6 +66,7 @@ func (l *lab) inflict(t *testing.T, f fault, jobs []job) tally {
 			}
 		}
 	}
+	t.Log(result)
 	return result
 }
 
@@ -96,6 +97,10 @@ func printTable(table []tally) {
 		total = tally{total.fault, total.noticed + t.noticed, total.finished + t.finished, total.resumed + t.resumed, total.wrong + t.wrong}
 	}
 	for _, t := range append(table, total) {
-		fmt.Printf("| %s | %d | %d | %d | %d | %d |\n", t.fault, t.finished+t.resumed+t.wrong, t.noticed, t.finished, t.resumed, t.wrong)
+		fmt.Println(t)
 	}
+}
+
+func (t tally) String() string {
+	return fmt.Sprintf("| %s | %d | %d | %d | %d | %d |", t.fault, t.finished+t.resumed+t.wrong, t.noticed, t.finished, t.resumed, t.wrong)
 }
