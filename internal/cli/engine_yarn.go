@@ -278,7 +278,12 @@ func (y *yarnLaunch) runStage(ctx context.Context, stage *plannedStage) (err err
 		return err
 	}
 	job.Input, job.Output, job.Properties = input.String(), round.folder.Join("output").String(), job.Properties.Clone()
-	job.Properties.Set(mapLimitKey, strconv.Itoa(stage.Workers)) // --rate is divided among so many
+	// --rate is divided among so many. But given a limit that all tasks fit in, Hadoop
+	// can drop the container of a further attempt, and then waits for it for ever.
+	job.Properties.Set(mapLimitKey, "0")
+	if len(tasks) > stage.Workers {
+		job.Properties.Set(mapLimitKey, strconv.Itoa(stage.Workers))
+	}
 	job.Submitted = func(application string) error { return journal.Hold(ctx, heldApplication, application) }
 	y.a.log.Info(fmt.Sprintf("stage %d: %d of %d splits to do, in %d tasks on YARN", stage.Stage, len(stage.Splits), stage.Total, len(tasks)))
 

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -63,11 +64,13 @@ func (y onYARN) start(t *testing.T, args ...string) (_ *os.Process, wait func() 
 	command.Dir, command.Stdout, command.Stderr = t.TempDir(), &stdout, &stderr
 	command.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HADOOP_HOME=" + y.Home, "TMPDIR=" + y.state, "AWS_EC2_METADATA_DISABLED=true"}, y.env...)
 	must(t, command.Start())
-	return command.Process, func() outcome {
+	wait = sync.OnceValue(func() outcome {
 		_ = command.Wait() // the exit code tells
 		t.Log(&stderr)
 		return outcome{code: command.ProcessState.ExitCode(), stdout: stdout.String(), stderr: stderr.String()}
-	}
+	})
+	t.Cleanup(func() { wait() }) // for the log of a test that has given up
+	return command.Process, wait
 }
 
 func (y onYARN) run(t *testing.T, args ...string) outcome {
@@ -205,7 +208,7 @@ func TestYARN(t *testing.T) {
 	for name, test := range engineJobs(f, func(t *testing.T, args ...string) outcome { return cluster.own(t).runDisturbed(t, args...) }) {
 		tests["disturbed "+name] = test
 	}
-	tests["a task killed amid its writes, and the user's keys"] = func(t *testing.T) {
+	tests["a task killed amid its writes and the user's keys"] = func(t *testing.T) {
 		y, target, name := cluster.own(t), c.TableName(t, ""), `it's "killed", <&> $(x)`
 		y.env = []string{"AWS_SECRET_ACCESS_KEY=" + engineSecret}
 		_, wait := y.start(t, append([]string{"copytable", f.table, "--new.name", target, "--memory", "64MiB", "-v",
@@ -225,7 +228,7 @@ func TestYARN(t *testing.T) {
 		if got := y.application(t, o); got.Name != name || !strings.HasSuffix(got.Queue, "batch") || o.counter("ROWS_READ") != fixtureRows {
 			t.Errorf("got %+v and %s", got, o)
 		}
-		for _, setting := range []string{"mapreduce_map_memory_mb=1088\n", "mapreduce_job_running_map_limit=2\n"} {
+		for _, setting := range []string{"mapreduce_map_memory_mb=1088\n", "mapreduce_job_running_map_limit=0\n"} {
 			if !strings.Contains(k.environment, setting) {
 				t.Errorf("the task lacks %s", setting)
 			}
@@ -238,7 +241,9 @@ func TestYARN(t *testing.T) {
 		y, args := cluster.own(t), []string{"rowcounter", f.table, "--json"}
 		y.env = []string{"AWS_SECRET_ACCESS_KEY=interrupted-" + engineSecret}
 		launcher, wait := y.start(t, append(args, "--rate", "2")...)
-		y.atWork(t, "hbmr rowcounter "+f.table)
+		if k := y.atWork(t, "hbmr rowcounter "+f.table); !strings.Contains(k.environment, "mapreduce_job_running_map_limit=2\n") {
+			t.Error("more tasks than --workers may run at once")
+		}
 		must(t, launcher.Signal(syscall.SIGINT))
 		if got := y.application(t, wait().want(t, exitSignal+int(syscall.SIGINT), "--resume")); got.FinalStatus != "KILLED" {
 			t.Errorf("got %+v", got)
