@@ -1,5 +1,5 @@
 # The static binary alone, for --engine kubernetes. PACKAGE may be a job of your own.
-FROM golang:1.26 AS build
+FROM golang:1.27 AS build
 ARG PACKAGE=./cmd/hbmr
 WORKDIR /src
 COPY go.mod go.sum ./

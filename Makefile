@@ -1,6 +1,6 @@
 # Each target fetches what it needs. Only Go, a JDK and Maven must be installed.
 CLUSTER = go run ./internal/testcluster/cmd/cluster
-GOLANGCI_LINT = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+GOLANGCI_LINT = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 
 # Property tests repeat one run. Try others with, say: make test RAPID_SEED=2
 export RAPID_SEED ?= 1
@@ -73,8 +73,8 @@ proto: need-go
 	internal/rpc/pb2/generate.sh
 
 need-go:
-	@command -v go >/dev/null || { echo "Go is missing: install Go 1.26 or later." >&2; exit 1; }
+	@command -v go >/dev/null || { echo "Go is missing: install Go 1.27 or later." >&2; exit 1; }
 
 need-java:
-	@command -v javac >/dev/null || { echo "Java is missing: install JDK 17." >&2; exit 1; }
-	@command -v mvn >/dev/null || { echo "Maven is missing: install Maven 3." >&2; exit 1; }
+	@command -v javac >/dev/null || { echo "Java is missing: install JDK 25." >&2; exit 1; }
+	@command -v mvn >/dev/null || { echo "Maven is missing: install Maven 3.10." >&2; exit 1; }

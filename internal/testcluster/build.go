@@ -128,7 +128,7 @@ func writeFiles(dir string, files map[string][]byte) error {
 	return nil
 }
 
-const jdk = "JDK 17"
+const jdk = "JDK 25"
 
 // need checks that program, which comes with product, is installed.
 func need(program, product string) error {

@@ -99,7 +99,7 @@ func TestMissingProgramIsNamed(t *testing.T) {
 	t.Setenv("PATH", bin)
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	_, err := Start(t.Context(), Options{})
-	equal(t, "error", fmt.Sprint(err), "java is not on PATH: install JDK 17 to run a real HBase")
+	equal(t, "error", fmt.Sprint(err), "java is not on PATH: install JDK 25 to run a real HBase")
 	check(t, os.Symlink(java, filepath.Join(bin, "java")))
 	_, err = Start(t.Context(), Options{})
 	equal(t, "error", fmt.Sprint(err), "mvn is not on PATH: install Maven to run a real HBase")

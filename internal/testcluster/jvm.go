@@ -32,6 +32,8 @@ func (j jvm) command(ctx context.Context, flags []string, class string, args ...
 		"-Djava.net.preferIPv4Stack=true",
 		"-Dzookeeper.admin.enableServer=false", // it would listen on every address
 		"-Dorg.apache.hbase.thirdparty.io.netty.tryReflectionSetAccessible=true",
+		"--enable-native-access=ALL-UNNAMED",
+		"--sun-misc-unsafe-memory-access=allow",
 		"--add-exports=java.security.jgss/sun.security.krb5=ALL-UNNAMED",
 	}
 	for _, pkg := range strings.Fields(`java.nio java.lang java.lang.reflect java.util java.util.concurrent

@@ -7,7 +7,7 @@
   <version>1</version>
   <packaging>pom</packaging>
   <properties>
-    <hadoop>3.4.2</hadoop>
+    <hadoop>3.5.0</hadoop>
     <hbase>2.6.4</hbase>
   </properties>
   <dependencies>
@@ -27,6 +27,6 @@
       <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
     </dependency>
     <!-- Hadoop's Lz4Codec, which HBase uses too, leaves this to the user. -->
-    <dependency><groupId>org.lz4</groupId><artifactId>lz4-java</artifactId><version>1.8.0</version></dependency>
+    <dependency><groupId>at.yawk.lz4</groupId><artifactId>lz4-java</artifactId><version>1.14.1</version></dependency>
   </dependencies>
 </project>
