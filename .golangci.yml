@@ -13,7 +13,7 @@ linters:
       # Imports point down: cli, tools, source and sink, engine, hbase, formats, cell.
       rules:
         below-cli:
-          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/job/*.go", "!**/bench/**", "!$test"]
+          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/job/*.go", "!**/bench/**", "!**/internal/testproxy/*.go", "!$test"]
           deny:
             - {pkg: github.com/hbmr/hbmr/internal/cli, desc: only main calls the command line}
             - {pkg: github.com/spf13/cobra, desc: flags belong in internal/cli}

@@ -5,10 +5,19 @@ GOLANGCI_LINT = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 # Property tests repeat one run. Try others with, say: make test RAPID_SEED=2
 export RAPID_SEED ?= 1
 
-.PHONY: build demo test cluster bench bench-wide lint compat faults faults-race test-secure test-yarn test-kubernetes test-seaweedfs test-pyarrow proto need-go need-java
+GORELEASER ?= go run github.com/goreleaser/goreleaser/v2@v2.20.7
+
+.PHONY: build dist reference demo test cluster bench bench-wide lint compat faults faults-race test-secure test-yarn test-kubernetes test-seaweedfs test-pyarrow proto need-go need-java
 
 build: need-go
 	CGO_ENABLED=0 go build -trimpath -o bin/hbmr ./cmd/hbmr
+
+# Archives, packages and checksums, in dist. A commit without a tag gives a snapshot.
+dist: need-go
+	$(GORELEASER) release --clean $(if $(shell git tag --points-at HEAD),--skip=publish,--snapshot)
+
+reference: need-go
+	go run ./internal/cli/cmd/manual reference docs/reference.md
 
 demo: need-java build
 	$(CLUSTER) -standalone -- sh scripts/demo.sh
@@ -33,7 +42,8 @@ lint: need-go
 	go vet ./...
 	go run $(GOLANGCI_LINT) run ./...
 
-# Fetches and starts older releases of HBase.
+# Fetches and starts older releases of HBase, which need JDK 17 in the folder JDK17.
+export JDK17 ?= $(firstword $(wildcard /usr/lib/jvm/*17*))
 compat: need-go need-java
 	go test -count=1 -tags compat -timeout 30m -run Compat ./internal/cli
 

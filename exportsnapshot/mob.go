@@ -20,7 +20,7 @@ func (c *copier) checkMOB(ctx context.Context, source *snapshot.Snapshot) error 
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(c.Settings.Workers(workers))
 	for _, family := range source.Schema.Families {
-		if !snapshot.HasMOB(family) {
+		if !family.HasMOB() {
 			continue
 		}
 		for _, region := range source.Regions {

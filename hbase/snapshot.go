@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,9 +21,16 @@ import (
 func (c *Client) TakeSnapshot(ctx context.Context, name string, table schema.TableName, ttl time.Duration) error {
 	// A region that moves or splits meanwhile, or a server that dies, can fail a snapshot.
 	const attempts = 3
+	described, err := c.Describe(ctx, table)
+	if err != nil {
+		return err
+	}
+	// In the older way, two requests for one table at once can lock it for ten minutes.
+	// But a procedure leaves out the MOB files that a cloned table links to.
+	asProcedure := !slices.ContainsFunc(described.Families, schema.Family.HasMOB)
 	info := &pb2.SnapshotInfo{Name: &name, Table: new(table.String()), TtlSeconds: new(int64(ttl.Seconds()))}
 	for attempt := 1; ; attempt++ {
-		started, err := c.startSnapshot(ctx, info)
+		started, err := c.startSnapshot(ctx, info, asProcedure)
 		if err == nil {
 			if err = c.awaitSnapshot(ctx, info, started); err == nil {
 				return nil
@@ -38,13 +46,15 @@ func disturbed(err error) bool {
 	return rpc.Threw(err, "HBaseSnapshotException") || rpc.Threw(err, "CorruptedSnapshotException") || rpc.Threw(err, "UnknownSnapshotException")
 }
 
-// startSnapshot asks for a snapshot. The nonce makes a master of 2.6 or later
-// run it as a procedure: in the older way, two requests for one table at once
-// can lock that table for ten minutes. An older master makes us wait our turn.
-func (c *Client) startSnapshot(ctx context.Context, info *pb2.SnapshotInfo) (*pb2.SnapshotStarted, error) {
+// startSnapshot asks for a snapshot. A nonce makes a master of 2.6 or later run it
+// as a procedure. Otherwise the master makes us wait our turn.
+func (c *Client) startSnapshot(ctx context.Context, info *pb2.SnapshotInfo, asProcedure bool) (*pb2.SnapshotStarted, error) {
 	started := &pb2.SnapshotStarted{}
 	return started, poll(ctx, func(ctx context.Context) (bool, error) {
-		request := &pb2.SnapshotRequest{Snapshot: info, NonceGroup: new(rand.Uint64()), Nonce: new(rand.Uint64())}
+		request := &pb2.SnapshotRequest{Snapshot: info}
+		if asProcedure {
+			request.NonceGroup, request.Nonce = new(rand.Uint64()), new(rand.Uint64())
+		}
 		err := c.callMaster(ctx, "Snapshot", request, started)
 		if rpc.Threw(err, "SnapshotCreationException") && strings.Contains(err.Error(), "Rejected taking") {
 			return false, wait.Sleep(ctx, 100*time.Millisecond)

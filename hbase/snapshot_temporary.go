@@ -71,8 +71,9 @@ func (c *Client) TakeTemporarySnapshot(ctx context.Context, table schema.TableNa
 		t.Name = hold.Name
 		return t, c.checkKept(ctx, t.Name)
 	}
-	if holder != journal.Nobody {
-		hold.Stale = append(hold.Stale, hold.Name) // it may be under way still, so it goes with ours
+	// An earlier run's snapshot that may be under way still has to go with ours.
+	if holder != journal.Nobody && (!hold.Taken || c.DeleteSnapshot(ctx, hold.Name) != nil) {
+		hold.Stale = append(hold.Stale, hold.Name)
 	}
 	began := time.Now()
 	t.Name = "hbmr-" + SnapshotName(table, began) + "-" + rand.Text()[:8]

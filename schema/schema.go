@@ -106,3 +106,6 @@ func (f Family) Replicated() bool { return f.Attributes.Int("REPLICATION_SCOPE",
 
 // Encrypted reports whether the family's files are encrypted.
 func (f Family) Encrypted() bool { return f.Attributes.Get("ENCRYPTION", "") != "" }
+
+// HasMOB reports whether the family keeps its large values in files of their own.
+func (f Family) HasMOB() bool { return strings.EqualFold(f.Attributes.Get("IS_MOB", ""), "true") }

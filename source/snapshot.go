@@ -46,7 +46,7 @@ func snapshotCells(t Table, rowKeysOnly bool) mapreduce.Source {
 		after.Filter, after.Versions, scan.Versions = selection.Filter, selection.Versions, 0
 	}
 	// As on a server, a filter sees the reference to a MOB value, not the value.
-	if !rowKeysOnly && slices.ContainsFunc(scan.families(), snapshot.HasMOB) {
+	if !rowKeysOnly && slices.ContainsFunc(scan.families(), schema.Family.HasMOB) {
 		return mapreduce.Paced(mobValues{Source: Select(authorize(scan, selection.Authorizations), after), table: table})
 	}
 	return Select(authorize(mapreduce.Paced(scan), selection.Authorizations), after)

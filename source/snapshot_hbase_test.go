@@ -118,7 +118,7 @@ func (d *differential) compare(t *testing.T, h *history) {
 		case 1:
 			// Opening files on HDFS would be most of the work of the other scans.
 			// But HBase 2.6.4 leaves a clone's MOB files out of its snapshot's manifest.
-			if scan.Raw = true; !h.cloned || !slices.ContainsFunc(files.Schema.Families, snapshot.HasMOB) {
+			if scan.Raw = true; !h.cloned || !slices.ContainsFunc(files.Schema.Families, schema.Family.HasMOB) {
 				files = d.copyToDisk(t, files)
 			}
 		default:

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math"
-	"sort"
 	"sync"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -18,20 +16,13 @@ func (s *hdfsStore) open(ctx context.Context, name string) (content, error) {
 		return nil, err
 	}
 	content.status, content.idle = statusOf(cursor.reader), cursor
-	content.length = readableLength(cursor.reader)
+	// Unlike the NameNode's figure, this has all that a writer who still has the file open has synced.
+	if content.length, err = cursor.reader.Seek(0, io.SeekEnd); err != nil {
+		return nil, errors.Join(err, content.Close())
+	}
 	return content, nil
 }
 
-// readableLength returns the length of a file, with all that a writer who still
-// has it open has synced. The NameNode's figure leaves that out. The library
-// learns it with the block list, and reveals it only by refusing a longer seek.
-func readableLength(reader *hdfs.FileReader) int64 {
-	listed := reader.Stat().Size()
-	return listed + int64(sort.Search(math.MaxInt/2, func(more int) bool {
-		_, err := reader.Seek(listed+int64(more)+1, io.SeekStart)
-		return err != nil
-	}))
-}
 
 func statusOf(reader *hdfs.FileReader) *hdfs.FileStatus {
 	return reader.Stat().Sys().(*hdfs.FileStatus)
@@ -87,32 +78,14 @@ func (f *hdfsContent) openRange(ctx context.Context, start, _ int64) (_ io.ReadC
 		if now := statusOf(cursor.reader); now.GetFileId() != f.status.GetFileId() || now.GetLength() < f.status.GetLength() {
 			return errReplaced
 		}
-		return seekTo(cursor.reader, start)
+		_, err := cursor.reader.Seek(start, io.SeekStart)
+		return err
 	})
 	if err != nil {
 		cursor.discard()
 		return nil, err
 	}
 	return cursor, nil
-}
-
-// seekTo moves a reader. Within an open connection the library takes an offset
-// in the file for one in the current block, and then reads the wrong bytes; so
-// we skip short distances ourselves, and otherwise have it drop the connection.
-func seekTo(reader *hdfs.FileReader, offset int64) error {
-	const maxSkip = 64 << 10
-	current, err := reader.Seek(0, io.SeekCurrent)
-	if err != nil {
-		return err
-	}
-	if skip := offset - current; skip >= 0 && skip <= maxSkip {
-		_, err = io.CopyN(io.Discard, reader, skip)
-		return err
-	}
-	if _, err = reader.Seek(0, io.SeekStart); err == nil {
-		_, err = reader.Seek(offset, io.SeekStart)
-	}
-	return err
 }
 
 func (f *hdfsContent) newCursor(ctx context.Context) (cursor *hdfsCursor, err error) {

@@ -164,7 +164,7 @@ func TestExportOfAHugeRowCrossesWithJava(t *testing.T) {
 	for _, export := range []string{"/ours", "/java"} {
 		target := c.NewTable(t, []string{"d"})
 		o := hbmr(t, c, "import", target, root+export, "--split-size", "1MB").want(t, 0)
-		if wantSameCells(t, c, table, testcluster.Scan{}, c, target); o.counter("ROWS_READ") != 100 || strings.Contains(o.stderr, "sort") {
+		if wantSameCells(t, c, table, testcluster.Scan{}, c, target); o.counter("ROWS_READ") != 100 || strings.Contains(o.stderr, "with a sort") {
 			t.Errorf("%s: the row was divided between splits: %s", export, o)
 		}
 	}

@@ -94,6 +94,9 @@ func (a *app) perform(ctx context.Context, args []string) (*app, *cobra.Command,
 	root := newRoot(a)
 	a.args = normalize(root, a.program.withCommand(root, args))
 	root.SetArgs(a.args)
+	if len(a.args) > 0 && strings.HasPrefix(a.args[0], cobra.ShellCompRequestCmd) {
+		a.addCompletions(root)
+	}
 	command, err := root.ExecuteContextC(ctx)
 	if next, found := errors.AsType[*rerun](err); found {
 		job := &app{
@@ -112,13 +115,16 @@ func newRoot(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "hbmr",
 		Short: "Count, copy, export and load HBase tables",
-		Long: `Count, copy, export and load HBase tables.
-
-Replace "hbase org.apache.hadoop.hbase.mapreduce.X" by "hbmr X" in a script, and keep its arguments.
+		Example: `  hbmr doctor --zk zk1:2181
+  hbmr rowcounter shop:orders
+  hbmr copytable shop:orders --peer.adr zk2:2181:/hbase --verify
+  hbmr export --help`,
+		Long: `Replace "hbase org.apache.hadoop.hbase.mapreduce.X" by "hbmr X" in a script, and keep its arguments.
 
 Exit codes: 0 done; 1 failed; 2 wrong usage; 3 done, with rejected input;
 4 a check found a difference; 5 a planned job has another stage;
 128 + signal when interrupted.`,
+		Version:       thisBuild().String(),
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return a.start(command) },
 	}
@@ -131,29 +137,18 @@ Exit codes: 0 done; 1 failed; 2 wrong usage; 3 done, with rejected input;
 	flags.BoolVarP(&a.quiet, "quiet", "q", false, "print only the result, warnings and errors")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "also log retries and slow splits")
 	nameFlag(flags, (*string)(&a.metrics), "metrics-file", "write Prometheus text about the run to `FILE`, for the node exporter")
-	root.AddCommand(newPlan(a), newWorker(a), newCommit(a), newYARNTask(a), newKubernetesPod(a))
+	root.SetHelpFunc(printHelp)
+	root.AddCommand(newYARNTask(a), newKubernetesPod(a))
 	if a.program != nil {
 		a.program.install(a, root)
-		return root
+	} else {
+		addGroup(root, "Count", newRowCounter(a), newCellCounter(a))
+		addGroup(root, "Copy and back up", newCopyTable(a), newExport(a), newExportSnapshot(a))
+		addGroup(root, "Load", newImport(a), newImportTSV(a), newCompleteBulkLoad(a), newWALPlayer(a))
+		addGroup(root, "Compare and repair", newVerify(a), newHashTable(a), newSyncTable(a), newVerifyRep(a))
+		addGroup(root, "Inspect", newTables(a), newHFile(a), newDoctor(a), newVersion(a))
 	}
-	root.AddCommand(
-		newRowCounter(a),
-		newCellCounter(a),
-		newCopyTable(a),
-		newExport(a),
-		newImport(a),
-		newImportTSV(a),
-		newCompleteBulkLoad(a),
-		newWALPlayer(a),
-		newVerify(a),
-		newExportSnapshot(a),
-		newHashTable(a),
-		newSyncTable(a),
-		newVerifyRep(a),
-		newTables(a),
-		newHFile(a),
-		newDoctor(a),
-	)
+	addGroup(root, "Share a job among machines", newPlan(a), newWorker(a), newCommit(a))
 	return root
 }
 
@@ -191,10 +186,11 @@ func (a *app) start(command *cobra.Command) (err error) {
 	return a.checkJavaKeys(command)
 }
 
-// readsConfiguration is false for cobra's own commands, which have to work
+// readsConfiguration is false for version and cobra's own commands, which have to work
 // while the site files are broken.
 func readsConfiguration(command *cobra.Command) bool {
-	return !isCobraCommand(strings.Fields(command.CommandPath())[1])
+	name := strings.Fields(command.CommandPath())[1]
+	return !isCobraCommand(name) && name != "version"
 }
 
 func isCobraCommand(name string) bool {

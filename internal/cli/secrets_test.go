@@ -31,7 +31,7 @@ func contentOf(t *testing.T, dir string) string {
 func TestNoSecretIsPrintedOrStored(t *testing.T) {
 	const secret = "hunter2"
 	c := testcluster.Main(t)
-	table := c.NewTable(t, []string{"d"})
+	table := c.NewTable(t, []string{"a"})
 	c.Write(t, table, valueAt("row", "q", 1, "v"))
 	var refusing atomic.Bool
 	s3 := tests3.Fake(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {

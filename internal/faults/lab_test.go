@@ -17,6 +17,7 @@ import (
 
 	"github.com/hbmr/hbmr/conf"
 	"github.com/hbmr/hbmr/internal/testcluster"
+	"github.com/hbmr/hbmr/internal/testproxy"
 	"github.com/hbmr/hbmr/internal/tests3"
 	"github.com/hbmr/hbmr/storage"
 )
@@ -38,7 +39,7 @@ type lab struct {
 	*testcluster.Cluster
 	java    *testcluster.Fixture
 	s3      *tests3.Server
-	s3Proxy proxy
+	s3Proxy testproxy.Proxy
 	files   *storage.Resolver
 	binary  string
 	dir     string
@@ -71,7 +72,9 @@ func newLab(t *testing.T) *lab {
 	l := &lab{Cluster: cluster, java: cluster.Fixture(), s3: tests3.Fake(t, nil), dir: t.TempDir(), oldLitter: map[string]bool{}}
 	l.binary, err = filepath.Abs(*binary)
 	must(t, err)
-	l.s3Proxy = startProxy(t, "127.0.0.1:0", strings.TrimPrefix(l.s3.Endpoint, "http://"))
+	l.s3Proxy, err = testproxy.Start("127.0.0.1:0", strings.TrimPrefix(l.s3.Endpoint, "http://"))
+	must(t, err)
+	t.Cleanup(l.s3Proxy.Stop)
 	config, err := conf.Load(l.ConfDir)
 	must(t, err)
 	l.files = storage.NewResolver(l.s3.Configure(config))

@@ -6,31 +6,14 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
-	"testing"
 	"time"
 
-	toxiproxy "github.com/Shopify/toxiproxy/v2"
-	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hbmr/hbmr/internal/testproxy"
 	"github.com/hbmr/hbmr/internal/wait"
 )
-
-// detour is where proxies listen, each on the port of its server.
-const detour = "127.0.0.2"
-
-type proxy struct{ *toxiproxy.Proxy }
-
-func startProxy(t *testing.T, listen, upstream string) proxy {
-	p := toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), upstream, listen, upstream)
-	must(t, p.Start())
-	t.Cleanup(p.Stop)
-	return proxy{p}
-}
 
 // toxic draws one spell of trouble for replies, in toxiproxy's terms.
 type toxic func(*rand.Rand) (kind, attributes string, lasts time.Duration)
@@ -64,30 +47,26 @@ func repliesDelayed() fault {
 // Only hbmr goes through the proxies: in its namespace, localhost is the detour.
 func onNetwork(name string, draw toxic) fault {
 	const longest = 25 * time.Second
-	var proxies []proxy
+	var detour *testproxy.Detour
 	var spells errgroup.Group
 	var end context.CancelFunc
 	return fault{
 		name: name, losesReplies: true,
 		before: func(r *round) {
-			proxies = nil
-			for _, server := range slices.Concat(r.RegionServers, r.DataNodes, []string{r.Master, r.ZK, r.HDFS}) {
-				port := server[strings.LastIndex(server, ":"):]
-				proxies = append(proxies, startProxy(r.t, detour+port, "127.0.0.1"+port))
-			}
-			hosts := filepath.Join(r.folder, "hosts")
-			must(r.t, os.WriteFile(hosts, []byte(detour+" localhost\n"), 0o644))
+			var err error
+			detour, err = testproxy.StartDetour(r.Cluster, r.folder)
+			must(r.t, err)
+			r.t.Cleanup(detour.Stop)
 			for _, run := range r.runs {
-				run.wrapper = []string{"unshare", "--mount", "sh", "-c", `mount --bind "$0" /etc/hosts && exec "$@"`, hosts}
-				run.flags = append(run.flags, "-Ddfs.client.use.datanode.hostname=true")
+				run.wrapper, run.flags = detour.Wrapper(), append(run.flags, testproxy.ByName)
 			}
 		},
 		strike: func(r *round) {
 			var ctx context.Context
 			ctx, end = context.WithCancel(r.t.Context())
-			for _, p := range slices.Concat(proxies, []proxy{r.s3Proxy}) {
+			for _, p := range slices.Concat(detour.Proxies, []testproxy.Proxy{r.s3Proxy}) {
 				random := rand.New(rand.NewPCG(r.random.Uint64(), 0))
-				spells.Go(func() error { return p.trouble(ctx, random, draw) })
+				spells.Go(func() error { return trouble(ctx, p, random, draw) })
 			}
 		},
 		heal: func(r *round) {
@@ -95,22 +74,20 @@ func onNetwork(name string, draw toxic) fault {
 			end()
 			must(r.t, spells.Wait())
 			r.awaitJobs(hangAfter)
-			for _, p := range proxies {
-				p.Stop()
-			}
+			detour.Stop()
 		},
 	}
 }
 
-func (p proxy) trouble(ctx context.Context, random *rand.Rand, draw toxic) error {
+func trouble(ctx context.Context, p testproxy.Proxy, random *rand.Rand, draw toxic) error {
 	for ctx.Err() == nil {
 		kind, attributes, lasts := draw(random)
-		spell, err := p.Toxics.AddToxicJson(strings.NewReader(fmt.Sprintf(`{"type": %q, "attributes": %s}`, kind, attributes)))
+		spell, err := p.Trouble(kind, attributes)
 		if err != nil {
 			return err
 		}
 		_ = wait.Sleep(ctx, lasts) // the loop sees why it ended
-		if err := p.Toxics.RemoveToxic(context.WithoutCancel(ctx), spell.Name); err != nil {
+		if err := p.Toxics.RemoveToxic(context.WithoutCancel(ctx), spell); err != nil {
 			return err
 		}
 		_ = wait.Sleep(ctx, between(random, time.Second/2, 3*time.Second))

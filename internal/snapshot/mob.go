@@ -3,7 +3,6 @@ package snapshot
 import (
 	"encoding/binary"
 	"errors"
-	"strings"
 
 	"github.com/hbmr/hbmr/cell"
 	"github.com/hbmr/hbmr/schema"
@@ -15,11 +14,6 @@ const (
 	TagMOBReference cell.TagType = 5
 	TagMOBTable     cell.TagType = 6
 )
-
-// HasMOB reports whether a family keeps its large values in files of their own.
-func HasMOB(family schema.Family) bool {
-	return strings.EqualFold(family.Attributes.Get("IS_MOB", ""), "true")
-}
 
 // MOBReference says where a cell's value is. Its slices are lent by the cell.
 type MOBReference struct {

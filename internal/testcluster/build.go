@@ -72,14 +72,14 @@ func fetchJars(ctx context.Context, pom []byte) (classpath, error) {
 
 // compile compiles the Java sources among files against path, and returns path
 // with the classes and the other files in front.
-func compile(ctx context.Context, path classpath, files map[string][]byte) (classpath, error) {
-	args := []string{"-encoding", "UTF-8", "-proc:none", "-d", "."}
+func compile(ctx context.Context, path classpath, files map[string][]byte, flags ...string) (classpath, error) {
+	args := append([]string{"-proc:none", "-d", "."}, flags...)
 	for name := range files {
 		if filepath.Ext(name) == ".java" {
 			args = append(args, name)
 		}
 	}
-	files["classpath"] = []byte(path.String()) // other jars, other classes
+	files["classpath"] = fmt.Append(nil, path, flags) // other jars, other classes
 	dir, err := cached(files, func(dir string) error {
 		return runBuild(ctx, dir, jdk, "javac", append(args, "-cp", path.String())...)
 	})

@@ -107,7 +107,7 @@ func (c *Cluster) start(ctx context.Context, opts Options) (err error) {
 
 // connect sets up what starting a cluster and attaching to one have in common.
 func (c *Cluster) connect(path classpath, fullJIT bool) {
-	c.jvm = jvm{path: path.behind(c.ConfDir), tempDir: filepath.Join(c.Dir, "tmp"), fullJIT: fullJIT}.as(c.KDC, HBaseUser)
+	c.jvm = jvm{path: path.behind(c.ConfDir), tempDir: filepath.Join(c.Dir, "tmp"), fullJIT: fullJIT, older: c.Version != ""}.as(c.KDC, HBaseUser)
 	c.fixture.cluster = c
 	c.control.socket = filepath.Join(c.Dir, "control")
 }

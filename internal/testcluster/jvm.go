@@ -17,6 +17,7 @@ type jvm struct {
 	path       classpath
 	tempDir    string
 	fullJIT    bool // else only the quick compiler, which halves the cost of a short run
+	older      bool // runs an older release of HBase
 	flags, env []string
 }
 
@@ -32,8 +33,6 @@ func (j jvm) command(ctx context.Context, flags []string, class string, args ...
 		"-Djava.net.preferIPv4Stack=true",
 		"-Dzookeeper.admin.enableServer=false", // it would listen on every address
 		"-Dorg.apache.hbase.thirdparty.io.netty.tryReflectionSetAccessible=true",
-		"--enable-native-access=ALL-UNNAMED",
-		"--sun-misc-unsafe-memory-access=allow",
 		"--add-exports=java.security.jgss/sun.security.krb5=ALL-UNNAMED",
 	}
 	for _, pkg := range strings.Fields(`java.nio java.lang java.lang.reflect java.util java.util.concurrent
@@ -43,8 +42,12 @@ func (j jvm) command(ctx context.Context, flags []string, class string, args ...
 	if !j.fullJIT {
 		common = append(common, "-XX:TieredStopAtLevel=1")
 	}
+	program := olderJava()
+	if !j.older {
+		program, common = "java", append(common, "--enable-native-access=ALL-UNNAMED", "--sun-misc-unsafe-memory-access=allow")
+	}
 	launcher := []string{"Launcher", fmt.Sprint(os.Getpid()), class}
-	cmd := exec.CommandContext(ctx, "java", slices.Concat(common, j.flags, flags, launcher, args)...)
+	cmd := exec.CommandContext(ctx, program, slices.Concat(common, j.flags, flags, launcher, args)...)
 	cmd.Env = slices.Concat(os.Environ(), j.env, []string{"LC_ALL=C.UTF-8"}) // for arguments and file names beyond ASCII
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}                    // Ctrl-C is for the parent to handle
 	return cmd

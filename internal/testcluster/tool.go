@@ -87,7 +87,11 @@ func (j jvm) runSource(ctx context.Context, source string, args []string) (Resul
 		return Result{}, err
 	}
 	name := filepath.Base(source)
-	if path, err = compile(ctx, path, map[string][]byte{name: code}); err != nil {
+	var flags []string
+	if j.older {
+		flags = append(flags, olderRelease)
+	}
+	if path, err = compile(ctx, path, map[string][]byte{name: code}, flags...); err != nil {
 		return Result{}, err
 	}
 	j.path = j.path.behind(path[0])

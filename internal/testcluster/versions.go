@@ -5,6 +5,8 @@ import (
 	"context"
 	"embed"
 	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -17,6 +19,14 @@ const (
 	HBase25 = "2.5.13-hadoop3"
 )
 
+// The Hadoop of those releases asks the security manager, which JDK 24 has removed.
+const (
+	olderJDKVariable = "JDK17"
+	olderRelease     = "--release=17"
+)
+
+func olderJava() string { return filepath.Join(os.Getenv(olderJDKVariable), "bin", "java") }
+
 //go:embed older
 var older embed.FS
 
@@ -24,6 +34,9 @@ var older embed.FS
 func (o Options) classpath(ctx context.Context) (classpath, error) {
 	if o.Version == "" {
 		return hbaseClasspath(ctx)
+	}
+	if err := need(olderJava(), "JDK 17, and set "+olderJDKVariable+" to its folder,"); err != nil {
+		return nil, err
 	}
 	files, err := supportFiles()
 	if err != nil {
@@ -47,7 +60,7 @@ func (o Options) classpath(ctx context.Context) (classpath, error) {
 	if err != nil {
 		return nil, err
 	}
-	return compile(ctx, jars, files)
+	return compile(ctx, jars, files, olderRelease)
 }
 
 func versionSite(version string) properties {
