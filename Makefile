@@ -7,7 +7,7 @@ export RAPID_SEED ?= 1
 
 GORELEASER ?= go run github.com/goreleaser/goreleaser/v2@v2.20.7
 
-.PHONY: build dist reference demo test cluster bench bench-wide lint compat faults faults-race test-secure test-yarn test-kubernetes test-seaweedfs test-pyarrow proto need-go need-java
+.PHONY: build dist reference demo test cluster bench bench-wide lint compat faults faults-race race-binary test-secure test-yarn test-kubernetes test-seaweedfs test-pyarrow proto need-go need-java
 
 build: need-go
 	CGO_ENABLED=0 go build -trimpath -o bin/hbmr ./cmd/hbmr
@@ -24,7 +24,7 @@ demo: need-java build
 
 # The packages take turns on one pair of clusters, since some tests kill a server.
 test: need-go need-java
-	$(CLUSTER) -- go test -count=1 -p 1 -timeout 20m ./...
+	$(CLUSTER) -- go test -count=1 -p 1 -parallel 4 -timeout 20m ./...
 
 cluster: need-java build
 	$(CLUSTER)
@@ -54,9 +54,11 @@ faults: need-java build
 		-exec 'unshare --map-current-user --keep-caps --mount' -seed $(SEED)
 
 # A few of those runs, with the race detector in the binary. Needs a C compiler.
-faults-race: need-go need-java
-	CGO_ENABLED=1 go build -race -o bin/hbmr-race ./cmd/hbmr
+faults-race: need-java race-binary
 	cd internal/faults && go test -v -tags faults -timeout 20m -run TestSelection -hbmr ../../bin/hbmr-race -seed $(SEED)
+
+race-binary: need-go
+	CGO_ENABLED=1 go build -race -o bin/hbmr-race ./cmd/hbmr
 
 # Kerberos at its other two levels, with TLS, and past a ticket's lifetime.
 test-secure: need-go need-java

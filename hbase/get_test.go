@@ -41,6 +41,7 @@ func wantGot(t *testing.T, client *hbase.Client, scan hbase.Scan, keys [][]byte,
 }
 
 func TestGetEqualsTheJavaClient(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Main(t)
 	table := c.Awkward(t, "get", 3)
 	c.Fill(t, table, testcluster.Rows{Family: "b", Count: 1200, Columns: 2, ValueSize: 10})

@@ -37,7 +37,7 @@ type hdfsClient struct {
 	// trouble is the last failure to reach a NameNode. The library keeps only
 	// its text, and then shuns that NameNode for seconds.
 	trouble atomic.Pointer[net.OpError]
-	// refusal is the last failed login, which the library reduces to text too.
+	// refusal is the last failed login, which the library takes for a failure of the network.
 	refusal atomic.Pointer[auth.Refusal]
 	born    time.Time
 }
@@ -58,6 +58,8 @@ func (c *hdfsClient) do(ctx context.Context, call func() error) error {
 	return c.explain(err)
 }
 
+var errErasureCoded = errors.New("erasure coding is not supported; use a folder with the REPLICATION policy")
+
 // explain gives a library error its kind, and the NameNode's own words.
 func (c *hdfsClient) explain(err error) error {
 	if err = bare(err); err == nil {
@@ -67,15 +69,16 @@ func (c *hdfsClient) explain(err error) error {
 	if errors.As(err, &remote) {
 		return explainException(remote)
 	}
-	switch {
+	switch refusal := c.refusal.Load(); {
+	case refusal != nil:
+		return *refusal
 	case strings.HasPrefix(err.Error(), "no available namenodes"), strings.HasPrefix(err.Error(), "no namenode addresses"):
-		if refusal := c.refusal.Load(); refusal != nil {
-			return *refusal
-		}
 		if trouble := c.trouble.Load(); trouble != nil {
 			return trouble
 		}
 		return networkError("call", errors.New("every NameNode is on standby"))
+	case errors.Is(err, hdfs.ErrErasureCoded):
+		return errErasureCoded
 	case hdfs.IsErrWritePipelineFailed(err):
 		return networkError("send", err)
 	}
@@ -144,13 +147,14 @@ func (c *hdfsClient) dialNameNode(address string, security *hdfsSecurity) (net.C
 
 func (c *hdfsClient) dialDataNode(address string, security *hdfsSecurity) (net.Conn, error) {
 	if err := c.blocks.check(address); err != nil {
+		c.refusal.Store(&auth.Refusal{Err: err})
 		return nil, err
 	}
 	conn, err := c.dial(address, false)
-	if err != nil || security == nil || c.fellBack.Load() || c.blocks.least != 0 {
+	if err != nil || security == nil || c.fellBack.Load() || c.blocks.least != 0 || isPrivileged(address) {
 		return conn, err
 	}
-	return &unprotectedConn{Conn: conn}, nil
+	return &unprotectedConn{Conn: conn, refusal: &c.refusal}, nil
 }
 
 // hdfsConn is a connection to a NameNode or a DataNode.

@@ -104,8 +104,6 @@ func (f *hdfsContent) cursorOn(ctx context.Context, client *hdfsClient) (*hdfsCu
 			return err
 		case cursor.reader.Stat().IsDir():
 			return errIsFolder
-		case statusOf(cursor.reader).GetEcPolicy() != nil:
-			return errErasureCoded
 		}
 		// An empty read fetches the block list.
 		if _, err := cursor.reader.Read(nil); err != io.EOF { //nolint:errorlint // a wrapped EOF is a failed call
@@ -119,9 +117,6 @@ func (f *hdfsContent) cursorOn(ctx context.Context, client *hdfsClient) (*hdfsCu
 	}
 	return cursor, nil
 }
-
-// The library would take one stripe of such a file for its content.
-var errErasureCoded = errors.New("erasure coding is not supported; use a folder with the REPLICATION policy")
 
 // hdfsCursor is a library reader with the client that it runs on.
 type hdfsCursor struct {

@@ -3,8 +3,10 @@ package storage
 import (
 	"fmt"
 	"net"
+	"os"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/colinmarc/hdfs/v2"
 
@@ -38,26 +40,33 @@ func (b blockProtection) apply(options *hdfs.ClientOptions) {
 // check refuses a DataNode that would get our blocks with less protection than
 // was asked for. A privileged port is worth only the lowest level.
 func (b blockProtection) check(dataNode string) error {
-	const firstOrdinaryPort = 1024
-	_, text, _ := net.SplitHostPort(dataNode) // a bad address fails when it is dialled
-	if port, err := strconv.Atoi(text); err == nil && port < firstOrdinaryPort && !b.everyPort && b.least > auth.Authentication {
+	if isPrivileged(dataNode) && !b.everyPort && b.least > auth.Authentication {
 		return fmt.Errorf("DataNode %s is on a privileged port, where blocks travel unprotected, and %s is %s; set it to authentication to accept that",
 			dataNode, transferKey, b.least)
 	}
 	return nil
 }
 
-// unprotectedConn goes to a secured DataNode without SASL, which is right on a
-// privileged port. Elsewhere the DataNode hangs up without a word.
+func isPrivileged(address string) bool {
+	const firstOrdinaryPort = 1024
+	_, text, _ := net.SplitHostPort(address) // a bad address fails when it is dialled
+	port, err := strconv.Atoi(text)
+	return err == nil && port < firstOrdinaryPort
+}
+
+// unprotectedConn goes to a secured DataNode on an ordinary port without SASL.
+// If it demands that, it hangs up without a word.
 type unprotectedConn struct {
 	net.Conn
+	refusal  *atomic.Pointer[auth.Refusal]
 	answered bool
 }
 
 func (c *unprotectedConn) Read(b []byte) (int, error) {
 	n, err := c.Conn.Read(b)
-	if c.answered = c.answered || n > 0; err != nil && !c.answered {
-		err = fmt.Errorf("%w; if the cluster sets %s, set it here too", err, transferKey)
+	if c.answered = c.answered || n > 0; err != nil && !c.answered && !os.IsTimeout(err) {
+		refusal := fmt.Errorf("DataNode %s hung up without an answer; if the cluster sets %s, set it here too", c.RemoteAddr(), transferKey)
+		c.refusal.Store(&auth.Refusal{Err: refusal})
 	}
 	return n, err
 }

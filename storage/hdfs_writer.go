@@ -82,12 +82,6 @@ func (d *hdfsDraft) start(perm fs.FileMode) (err error) {
 	}
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%w: another run is writing it; if that run was killed, remove %s", fs.ErrExist, Path{d.store, d.temporary})
-	} else if err != nil {
-		return err
-	}
-	info, err := d.client.Stat(d.temporary)
-	if err == nil && info.Sys().(*hdfs.FileStatus).GetEcPolicy() != nil {
-		return errErasureCoded
 	}
 	return err
 }

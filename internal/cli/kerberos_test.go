@@ -329,8 +329,9 @@ func (c *securedCluster) refuse(t *testing.T) {
 		{testcluster.Stranger, count, "--json=false", "action=READ"},
 		{testcluster.Reader, []string{"copytable", c.table, "--allow", "versions,ttl,encryption"}, "--new.name=" + c.emptyTarget(t), "action=WRITE"},
 	} {
-		o := c.as(t, refusal.user, append(slices.Clone(refusal.command), refusal.flag)...)
-		if o.code != 1 || strings.Count(o.stderr, refusal.cause) != 1 || strings.Contains(o.stderr, "retrying") {
+		// A cause that is taken for an outage would meet this timeout.
+		o := c.as(t, refusal.user, append(slices.Clone(refusal.command), refusal.flag, "--timeout=20s")...)
+		if o.code != 1 || strings.Count(o.stderr, refusal.cause) != 1 || strings.Contains(o.stderr, "retrying") || strings.Contains(o.stderr, "stopped by") {
 			t.Errorf("%s %s: want %q once and no retry, got %s", refusal.command[0], refusal.flag, refusal.cause, o)
 		}
 	}

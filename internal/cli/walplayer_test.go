@@ -28,6 +28,7 @@ type loggedCluster struct {
 
 // The subtests share a cluster of their own, since one of its servers is killed.
 func TestWALPlayerOnCompressedLogs(t *testing.T) {
+	t.Parallel()
 	cluster, err := testcluster.Start(t.Context(), testcluster.Options{Site: map[string]string{
 		"hbase.wal.provider":                             "asyncfs",
 		"hbase.region.archive.recovered.edits":           "true",
