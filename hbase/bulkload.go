@@ -155,14 +155,19 @@ func (b *BulkLoad) EnsureServed(ctx context.Context, offered Region, refused boo
 	encoded := held.Name[bytes.LastIndexByte(held.Name[:len(held.Name)-1], '.')+1 : len(held.Name)-1]
 	b.client.log.Warn(fmt.Sprintf("moving the region %s, so that it opens files whose load was not confirmed", encoded))
 	request := &pb.MoveRegionRequest{Region: &pb.RegionSpecifier{Type: pb.RegionSpecifier_ENCODED_REGION_NAME.Enum(), Value: encoded}}
-	if err := b.client.callMaster(ctx, "MoveRegion", request, &pb2.Empty{}); err != nil {
-		return fmt.Errorf("move the region %s: %w", encoded, err)
-	}
-	moved, err := find()
-	if err == nil && moved.Server == held.Server {
-		return fmt.Errorf("no other server takes the region %s; resume once one runs", encoded)
-	}
-	return err
+	// A server that has just started gets no region for some seconds.
+	return b.client.retrying(ctx, func() error {
+		if err := b.client.callMaster(ctx, "MoveRegion", request, &pb2.Empty{}); err != nil {
+			return permanent{fmt.Errorf("move the region %s: %w", encoded, err)}
+		}
+		switch moved, err := find(); {
+		case err != nil:
+			return permanent{err}
+		case moved.Server == held.Server:
+			return fmt.Errorf("no other server takes the region %s; resume once one runs", encoded)
+		}
+		return nil
+	})
 }
 
 // Cleanup has a server delete the staging folder with all that is in it.

@@ -40,6 +40,8 @@ type hdfsClient struct {
 	// refusal is the last failed login, which the library takes for a failure of the network.
 	refusal atomic.Pointer[auth.Refusal]
 	born    time.Time
+	// connected says that a NameNode has answered it.
+	connected atomic.Bool
 }
 
 // do runs call, and stops it if ctx ends. After an error the client is fit
@@ -124,6 +126,10 @@ func (c *hdfsClient) dial(address string, isNameNode bool) (net.Conn, error) {
 
 // dialNameNode also logs in, unless security is nil.
 func (c *hdfsClient) dialNameNode(address string, security *hdfsSecurity) (net.Conn, error) {
+	// The library would dial a failed NameNode again, and wait for it as for one that is well.
+	if trouble := c.trouble.Load(); trouble != nil && c.connected.Load() {
+		return nil, trouble
+	}
 	conn, err := c.dial(address, true)
 	if err != nil || security == nil {
 		return conn, err

@@ -172,5 +172,6 @@ func (p *hdfsPool) tryConnect(ctx context.Context, addresses []string) (*hdfsCli
 	c.patience.Store(int64(stallTimeout))
 	c.trouble.Store(nil)
 	c.refusal.Store(nil)
+	c.connected.Store(true)
 	return c, err
 }

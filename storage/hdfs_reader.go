@@ -23,7 +23,6 @@ func (s *hdfsStore) open(ctx context.Context, name string) (content, error) {
 	return content, nil
 }
 
-
 func statusOf(reader *hdfs.FileReader) *hdfs.FileStatus {
 	return reader.Stat().Sys().(*hdfs.FileStatus)
 }
