@@ -152,7 +152,7 @@ func (y *YARN) configure(c *Cluster, path classpath, ports []string) error {
 		"yarn.app.mapreduce.am.resource.mb":                     "1536",
 		"yarn.app.mapreduce.am.command-opts":                    "-Xmx400m -XX:CompressedClassSpaceSize=128m " + javaFlags,
 		"yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms": "300",
-		"mapreduce.jobhistory.intermediate-done-dir":            "/user/${user.name}/history",
+		"mapreduce.jobhistory.intermediate-done-dir":            "/user/" + Creator + "/history",
 	}
 	confDir := filepath.Join(y.Home, "conf")
 	script := func(name, command, class string) error {
