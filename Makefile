@@ -36,7 +36,7 @@ bench: need-java build
 # Other shapes, formats and tools. Its rows with latency need Linux.
 bench-wide: need-java build
 	CGO_ENABLED=0 go build -trimpath -o bin/copyjob ./bench/copyjob
-	go run ./bench -wide -java-runs 1 -rows '$(ROWS)' $(if $(ROWS),,-chart docs/performance-wide.svg)
+	go run ./bench -wide -runs 1 -rows '$(ROWS)'
 
 lint: need-go
 	go vet ./...

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -103,8 +104,7 @@ func matched(_ context.Context, _ *lab, run testcluster.Result, _ side) error {
 // verified wants every row found equal, in tables that the Java client's digest finds equal.
 func verified(t, twin table) check {
 	return func(_ context.Context, l *lab, run testcluster.Result, _ side) error {
-		// Each side has only its own counters.
-		good, bad := run.Counter("GOODROWS")+run.Counter("ROWS_EQUAL"), run.Counter("BADROWS")
+		good, bad := cmp.Or(run.Counter("GOODROWS"), run.Counter("ROWS_EQUAL")), run.Counter("BADROWS")
 		if good != int64(t.rows()) || bad != 0 || run.Stdout != "" {
 			return fmt.Errorf("found %d of %d rows equal and %d bad, and printed %q", good, t.rows(), bad, run.Stdout)
 		}

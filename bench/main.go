@@ -27,7 +27,7 @@ import (
 
 type options struct {
 	hbmr, rows, only, chart string
-	runs, javaRuns, lines   int
+	runs, lines             int
 	wide, keep              bool
 }
 
@@ -53,7 +53,6 @@ func parseFlags() (o options) {
 	flag.StringVar(&o.chart, "chart", "", "draw the ratios into this SVG `file`")
 	flag.StringVar(&o.only, "only", "", "time one `side`, hbmr or java")
 	flag.IntVar(&o.runs, "runs", 3, "runs of each side; the median counts")
-	flag.IntVar(&o.javaRuns, "java-runs", 3, "at most so many of Java")
 	flag.IntVar(&o.lines, "lines", fullLines, "rows in the source table; every input scales with it")
 	flag.BoolVar(&o.keep, "keep", false, "leave the cluster up, and read further requests from stdin")
 	flag.Parse()
@@ -163,8 +162,7 @@ func (s *session) serve(ctx context.Context, r request) {
 			delete(s.scores, row.entry(hbmr))
 		}
 	}
-	fmt.Printf("\n%s\n%s; %d lines; median and range of %d runs, and of %d for Java.\n",
-		s.scores.table(r.rows), hardware(), s.lines, s.runs, min(s.runs, s.javaRuns))
+	fmt.Printf("\n%s\n%s; %d lines; median and range of %d runs.\n", s.scores.table(r.rows), hardware(), s.lines, s.runs)
 }
 
 // race lets the sides take turns, so that a drift of the machine hits both.
@@ -186,7 +184,7 @@ func (s *session) race(ctx context.Context, row row, sides []side) error {
 	for run := range s.runs {
 		for _, side := range sides {
 			earlier := s.scores[row.entry(side)]
-			if side == java && (len(earlier) > run || run >= s.javaRuns) {
+			if side == java && len(earlier) > run { // another row has the same
 				continue
 			}
 			// Java's first result shows that both sides do the same work.

@@ -76,5 +76,6 @@ func (s Settings) Workers(suited int) int {
 // total bytes. Several splits per worker even out their differences.
 func (s Settings) SplitSizeFor(total int64, workers int) int64 {
 	const splitsPerWorker, smallest, largest = 4, 4 << 20, 4 << 30
-	return cmp.Or(s.SplitSize, min(max(total/int64(splitsPerWorker*workers), smallest), largest))
+	splits := int64(splitsPerWorker * workers)
+	return cmp.Or(s.SplitSize, min(max((total+splits-1)/splits, smallest), largest))
 }

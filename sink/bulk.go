@@ -27,6 +27,10 @@ func (b *bulk) Check(ctx context.Context, input mapreduce.Traits) (mapreduce.Nee
 	if err != nil {
 		return needs, err
 	}
+	// A root that is wrong, or not given, is for Prepare to deal with.
+	if root, err := b.Files.Resolve(b.Client.Config().Get("hbase.rootdir", "file:///")); err == nil {
+		needs.Workers = max(needs.Workers, root.Streams(ctx))
+	}
 	return needs, b.checkLoadable()
 }
 

@@ -45,7 +45,10 @@ func NewExport(path storage.Path, format ExportFormat, allowed loss.Allowed, abo
 // Check refuses a folder that is taken, and input that the files would expose.
 func (e *Export) Check(ctx context.Context, traits mapreduce.Traits) (mapreduce.Needs, error) {
 	e.labels = traits.Labels
-	return mapreduce.Needs{Sorted: true, ShortestPiece: shortestPart}, cmp.Or(e.encoding.check(traits, e.allowed), e.folder.Check(ctx))
+	if err := cmp.Or(e.encoding.check(traits, e.allowed), e.folder.Check(ctx)); err != nil {
+		return mapreduce.Needs{}, err
+	}
+	return mapreduce.Needs{Sorted: true, ShortestPiece: shortestPart, Workers: e.folder.Path.Streams(ctx)}, nil
 }
 
 // Prepare makes the folder.

@@ -21,7 +21,9 @@ func (o *hfileOutput) Check(ctx context.Context, input mapreduce.Traits) (mapred
 	if err := o.folder.Check(ctx); err != nil {
 		return mapreduce.Needs{}, err
 	}
-	return o.hfiles.Check(ctx, input)
+	needs, err := o.hfiles.Check(ctx, input)
+	needs.Workers = max(needs.Workers, o.folder.Path.Streams(ctx))
+	return needs, err
 }
 
 func (o *hfileOutput) Prepare(ctx context.Context, input mapreduce.Traits) error {

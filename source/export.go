@@ -183,7 +183,7 @@ func (e *Export) String() string {
 }
 
 // Plan cuts large files and packs small ones.
-func (e *Export) Plan(_ context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
+func (e *Export) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce.Plan, error) {
 	plan := mapreduce.Plan{Traits: e.traits}
 	if e.options.Stdin != nil {
 		plan.Splits = []mapreduce.Split{{Files: []mapreduce.FileRange{{URL: stdinURL}}}}
@@ -201,6 +201,29 @@ func (e *Export) Plan(_ context.Context, settings mapreduce.Settings) (mapreduce
 	if len(e.folders) == 1 {
 		plan.Traits.Order = e.folders[0].order()
 	}
-	plan.Splits = splitFiles(files, func(file storage.Info) bool { return e.files[file.Path.String()].splittable() }, settings)
+	if len(files) > 0 {
+		plan.Workers = workersAt(ctx, files[0].Path)
+	}
+	plan.Splits = e.split(files, plan.Traits.Order, settings)
 	return plan, nil
+}
+
+// split keeps the files of Java's exports apart. Hadoop numbers them by size, so two
+// in one split would not be in key order, and would cost a sort. Only for tiny
+// files is that the cheaper way.
+func (e *Export) split(files []storage.Info, order mapreduce.Order, settings mapreduce.Settings) (splits []mapreduce.Split) {
+	const tiny = 1 << 20
+	splittable := func(file storage.Info) bool { return e.files[file.Path.String()].splittable() }
+	var total int64
+	for _, file := range files {
+		total += file.Size
+	}
+	if order != mapreduce.PresumedSorted || total < tiny*int64(len(files)) {
+		return splitFiles(files, splittable, settings)
+	}
+	settings.SplitSize = max(settings.SplitSizeFor(total, settings.Workers(0)), total/maxCuts)
+	for file := range slices.Chunk(files, 1) {
+		splits = append(splits, splitFiles(file, splittable, settings)...)
+	}
+	return splits
 }

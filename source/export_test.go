@@ -117,6 +117,20 @@ func TestExportIsTheSameAtAnySplitSize(t *testing.T) {
 	})
 }
 
+func TestPartsThatMayBeInAnyOrderShareNoSplit(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "export")
+	options := writeExport(t, dir, sink.ExportFormat{Compression: "none"}, exportedParts{randomPart(0, 2000, 2000), randomPart(1, 2000, 2000)})
+	if _, plan, err := readExport(options, 1<<30); err != nil || len(plan.Splits) != 1 {
+		t.Errorf("our own parts lie in %d splits: %v", len(plan.Splits), err)
+	}
+	if err := os.Remove(filepath.Join(dir, manifest.Name)); err != nil {
+		t.Fatal(err)
+	}
+	if _, plan, err := readExport(options, 1<<30); err != nil || len(plan.Splits) != 2 {
+		t.Errorf("parts without a manifest lie in %d splits: %v", len(plan.Splits), err)
+	}
+}
+
 func TestExportEmitsNoDamagedCell(t *testing.T) {
 	whole := randomPart(0, 5000, 1000) // three chunks
 	for _, format := range []sink.ExportFormat{{Compression: "none"}, {Name: "jsonl"}, {Name: "parquet"}} {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"runtime"
 
 	"github.com/hbmr/hbmr/mapreduce"
 	"github.com/hbmr/hbmr/storage"
@@ -67,6 +68,9 @@ func (l *fileList) add(ctx context.Context, info storage.Info) error {
 	return nil
 }
 
+// maxCuts keeps a tiny --split-size from exhausting memory.
+const maxCuts = 1 << 18
+
 // splitFiles divides files into splits that keep their order. It cuts large
 // files evenly where splittable allows, and packs small ones, empty ones too.
 // It asks splittable only about files that are large enough to cut.
@@ -78,7 +82,6 @@ func splitFiles(files []storage.Info, splittable func(storage.Info) bool, settin
 	for _, file := range files {
 		total += file.Size + openCost
 	}
-	const maxCuts = 1 << 18 // keeps a tiny --split-size from exhausting memory
 	limit := max(settings.SplitSizeFor(total, settings.Workers(0)), (total-openCost*int64(len(files)))/maxCuts)
 
 	var splits []mapreduce.Split
@@ -104,6 +107,14 @@ func splitFiles(files []storage.Info, splittable func(storage.Info) bool, settin
 		}
 	}
 	return splits
+}
+
+// workersAt returns the workers that suit files on the store of path; 0 is the usual number.
+func workersAt(ctx context.Context, path storage.Path) int {
+	if streams := path.Streams(ctx); streams > runtime.GOMAXPROCS(0) {
+		return streams
+	}
+	return 0
 }
 
 // openFile opens a split's file, and refuses one whose size is not the plan's.

@@ -115,6 +115,7 @@ func (s *snapshotScan) Plan(ctx context.Context, settings mapreduce.Settings) (m
 		return plan, err
 	}
 	s.workers, plan.Fingerprint = settings.Workers(0), s.fingerprint()
+	plan.Workers = workersAt(ctx, s.table.Root)
 	plan.Splits, err = s.split(ctx, plan.Keys, settings)
 	return plan, err
 }

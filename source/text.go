@@ -69,6 +69,7 @@ func (t *Text) Plan(ctx context.Context, settings mapreduce.Settings) (mapreduce
 		if plan.Splits, err = t.planFiles(ctx, settings); err != nil {
 			return mapreduce.Plan{}, err
 		}
+		plan.Workers = workersAt(ctx, t.options.Paths[0])
 	}
 	plan.Traits.Families, plan.Collect = t.families, t.collect
 	return plan, nil

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/hbmr/hbmr/conf"
 )
@@ -139,6 +140,7 @@ type proxy struct {
 	frozen  atomic.Bool   // replies are dropped
 	dropped chan struct{} // told of each dropped reply that it has room for
 	cutIn   atomic.Int64  // counts replies down to one that cuts its connection
+	delay   atomic.Int64  // of each reply, as a time.Duration
 	mu      sync.Mutex
 	conns   []net.Conn
 }
@@ -183,7 +185,7 @@ func (p *proxy) relay(client net.Conn, target string) {
 		if err != nil || p.cutIn.Add(-1) == 0 {
 			return
 		}
-		if !p.frozen.Load() {
+		if time.Sleep(time.Duration(p.delay.Load())); !p.frozen.Load() {
 			_, _ = client.Write(buffer[:n])
 			continue
 		}
