@@ -32,7 +32,7 @@ func TestTableAndChartShowTheMedianRuns(t *testing.T) {
 	}
 	count, s := r.rows[0], scores{}
 	for _, seconds := range []time.Duration{9, 5, 6} {
-		s[count.entry(java)] = append(s[count.entry(java)], timing{Result: testcluster.Result{Wall: seconds * time.Second, CPU: 4 * time.Second, PeakRSS: 600 << 20}})
+		s[count.entry(java)] = append(s[count.entry(java)], timing{Wall: seconds * time.Second, CPU: 4 * time.Second, PeakRSS: 600 << 20})
 	}
 	s[count.entry(hbmr)] = timings{{testcluster.Result{Wall: 3 * time.Second, CPU: time.Second, PeakRSS: 20 << 20}, 5 * time.Second}}
 	const want = `| count | 2.0x | 4.0x | 1.7x, 5x | no: CPU | 6.00 (5.00–9.00) | 4.00 | 600 | 3.00 | 1.00 | 20 | 5.00 | 3.5 |

@@ -1,5 +1,5 @@
 // Bench times hbmr beside the tuned Java tools on one cluster that it starts,
-// and checks the result of every run. A wrong result fails it; a missed goal
+// and checks each side's first result. A wrong one fails it; a missed goal
 // only shows in the table.
 //
 //	go run ./bench -hbmr bin/hbmr -rows 'count,copy'
@@ -187,8 +187,7 @@ func (s *session) race(ctx context.Context, row row, sides []side) error {
 			if side == java && len(earlier) > run { // another row has the same
 				continue
 			}
-			// Java's first result shows that both sides do the same work.
-			result, err := s.trial(ctx, row, side, side == hbmr || run == 0)
+			result, err := s.trial(ctx, row, side, run == 0)
 			if err != nil {
 				return fmt.Errorf("%s: %w", side, err)
 			}

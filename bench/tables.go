@@ -46,7 +46,7 @@ const wideColumns = 100_000
 
 // newTable takes four files, which keep both of Java's slots busy.
 func newTable(name string, s *shape, lines int) table {
-	return table{name: name, layout: layout{prefix: s.prefix}, from: text{shape: s, lines: lines, files: min(4, lines)}}
+	return table{name: name, prefix: s.prefix, from: text{shape: s, lines: lines, files: min(4, lines)}}
 }
 
 func (t table) String() string { return t.name }

@@ -36,7 +36,7 @@ func group(name string, rows ...row) []row {
 func shapeRows(quarter table, lines int) []row {
 	versions := newTable("versions", versionedRows(), shapeVersions*scale(60_000, lines))
 	versions.versions, versions.loading = shapeVersions, withDeletes
-	columns := table{name: "columns", layout: layout{regions: 1}, from: text{lines: scale(30, lines)}, loading: filled}
+	columns := table{name: "columns", regions: 1, from: text{lines: scale(30, lines)}, loading: filled}
 	single, scattered := quarter, quarter
 	single.name, single.regions = "single", 1
 	scattered.name, scattered.from.files, scattered.loading = "scattered", 10, fileByFile

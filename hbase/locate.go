@@ -110,7 +110,7 @@ func (c *Client) locateMeta(ctx context.Context) (*location, error) {
 		c.registry.forget()
 		return nil, errors.New("no server holds hbase:meta now")
 	}
-	return &location{Region: Region{Name: []byte("hbase:meta,,1"), Server: found.meta}, table: metaTable()}, nil
+	return &location{Name: []byte("hbase:meta,,1"), Server: found.meta, table: metaTable()}, nil
 }
 
 // metaSearchKey returns a key just after those of the regions that start at or

@@ -76,7 +76,7 @@ func (r *run) openLookups(ctx context.Context) error {
 		if err := client.Get(ctx, scan, [][]byte{{0}}, func(int, cell.Block) error { return nil }); err != nil {
 			return err
 		}
-		table := source.Table{Client: client, Name: name, Selection: source.Selection{Columns: scan.Columns}}
+		table := source.Table{Client: client, Name: name, Columns: scan.Columns}
 		if err := r.admitScan(ctx, table); err != nil {
 			return err
 		}

@@ -159,7 +159,7 @@ func (l *loader) loadFiles(ctx context.Context, files []HFile, keep bool) error 
 		if origins[i] = file; file.State == Loaded {
 			file.loaded.Store(1)
 		}
-		pieces[i] = &piece{storedFile: storedFile{Family: file.Family, FirstRow: file.FirstRow, LastRow: file.LastRow}, origin: file, original: true}
+		pieces[i] = &piece{Family: file.Family, FirstRow: file.FirstRow, LastRow: file.LastRow, origin: file, original: true}
 	}
 	if slices.ContainsFunc(origins, func(f *userFile) bool { return f.movable }) {
 		l.announce(ctx)

@@ -15,7 +15,7 @@ func (t Table) TryBulkLoad(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	b := &bulk{hfiles: hfiles{target: target{Table: t, log: log}}}
+	b := &bulk{Table: t, log: log}
 	if _, err := b.Check(ctx, mapreduce.Traits{Families: table.FamilyNames()}); err != nil {
 		return err
 	}

@@ -43,9 +43,9 @@ func (t Table) Sink(settings mapreduce.Settings) mapreduce.Sink {
 	to := target{Table: t, log: settings.Logger()}
 	switch {
 	case t.HFileOutput != nil:
-		return &hfileOutput{hfiles: hfiles{target: to}, folder: Folder{Path: *t.HFileOutput}}
+		return &hfileOutput{target: to, folder: Folder{Path: *t.HFileOutput}}
 	case t.Bulkload:
-		return &bulk{hfiles: hfiles{target: to}}
+		return &bulk{target: to}
 	}
 	return &live{target: to}
 }

@@ -44,14 +44,13 @@ func writeLocal(t *testing.T, path storage.Path, content []byte) string {
 }
 
 func newLocalTable(t *testing.T, attributes ...schema.Setting) *localTable {
-	return &localTable{t: t, Table: snapshot.Table{
+	return &localTable{t: t,
 		Root: localRoot(t),
 		Schema: &schema.Table{
 			Name:     schema.TableName{Namespace: "default", Qualifier: "t"},
 			Families: []schema.Family{{Name: "f", Attributes: attributes}},
 		},
-		Regions: []snapshot.Region{{Stores: map[string][]snapshot.StoreFile{}}},
-	}}
+		Regions: []snapshot.Region{{Stores: map[string][]snapshot.StoreFile{}}}}
 }
 
 func (l *localTable) entry(name string) snapshot.StoreFile {
@@ -115,7 +114,7 @@ func TestSnapshotSplitsAreEvenAndChangeNothing(t *testing.T) {
 	plan, err := snapshotCells(Table{files: &table.Table}, false).Plan(t.Context(), mapreduce.Settings{SplitSize: 50_000})
 	noError(t, err)
 	for _, split := range plan.Splits {
-		cells, err := readSource(t, snapshotCells(Table{files: &table.Table, Selection: Selection{Ranges: []cell.Range{split.Keys}}}, true), mapreduce.Settings{})
+		cells, err := readSource(t, snapshotCells(Table{files: &table.Table, Ranges: []cell.Range{split.Keys}}, true), mapreduce.Settings{})
 		noError(t, err)
 		if n, share := len(describeCells(cells, true)), rows/len(plan.Splits); len(plan.Splits) < 6 || n < share*9/10 || n > share*11/10 {
 			t.Errorf("%s, one of %d splits, has %d of %d rows", split, len(plan.Splits), n, rows)
@@ -124,7 +123,7 @@ func TestSnapshotSplitsAreEvenAndChangeNothing(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		from := rapid.IntRange(0, rows-1).Draw(r, "from")
 		to := rapid.IntRange(from, min(rows, from+1000)).Draw(r, "to")
-		input := snapshotCells(Table{files: &table.Table, Selection: Selection{Ranges: []cell.Range{{Start: skewedRow(from), Stop: skewedRow(to)}}}}, false)
+		input := snapshotCells(Table{files: &table.Table, Ranges: []cell.Range{{Start: skewedRow(from), Stop: skewedRow(to)}}}, false)
 		got, err := readSource(t, input, mapreduce.Settings{SplitSize: rapid.Int64Range(1, 30_000).Draw(r, "split size")})
 		if err != nil || !bytes.Equal(got, skewedCells(from, to, 1)) {
 			r.Fatalf("got %d rows and the error %v", len(describeCells(got, true)), err)

@@ -31,7 +31,7 @@ import (
 func TestTextIsTheSameAtAnySplitSize(t *testing.T) {
 	piece := rapid.SampledFrom([]string{"k,v\n", "k,v\r\n", "k,\"a\nb,c\n\"\n", "id,a\n", "x", ",", `"`, `""`, "\n", "\r", " "})
 	rapid.Check(t, func(r *rapid.T) {
-		job := textJob{TextOptions: TextOptions{Family: "d"}, files: map[string]string{}}
+		job := textJob{Family: "d", files: map[string]string{}}
 		for i := range rapid.IntRange(1, 3).Draw(r, "files") {
 			name := fmt.Sprint(i, ".csv")
 			job.files[name] = "id,a\n" + strings.Join(rapid.SliceOfN(piece, 0, 40).Draw(r, name), "")
@@ -70,7 +70,7 @@ func TestTextReadsAnExportBack(t *testing.T) {
 		if err != nil || errors.Join(w.Write(cell.Batch{Cells: block}), w.Close(), want.Write(cell.Batch{Cells: block})) != nil {
 			r.Fatal("cannot write", err)
 		}
-		job := textJob{TextOptions: TextOptions{Header: WithHeader}, files: textExportFiles(t, manifest.CSV, columns, file.String())}
+		job := textJob{Header: WithHeader, files: textExportFiles(t, manifest.CSV, columns, file.String())}
 		job.settings.SplitSize = rapid.Int64Range(1, 100).Draw(r, "size")
 		if got, err := job.run(t); err != nil || !slices.Equal(got.cells, want.seen) || got.bad != nil {
 			r.Fatalf("%q gave %#v, %v; want %q", file.String(), got, err, want.seen)
@@ -89,7 +89,7 @@ func TestTextRefusesAnIncompleteExport(t *testing.T) {
 		t.Fatal(err)
 	}
 	for want, files := range map[string]map[string]string{"part.csv has 21 bytes": cut, "2.csv is missing": short} {
-		job := textJob{TextOptions: TextOptions{Header: WithHeader}, files: files}
+		job := textJob{Header: WithHeader, files: files}
 		if _, err := job.run(t); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -172,7 +172,7 @@ func TestTextCompression(t *testing.T) {
 
 func TestTextCountsBadLinesOfOneAttempt(t *testing.T) {
 	work := t.TempDir()
-	text, err := textJob{TextOptions: TextOptions{MaxBadLines: 1}, columns: "HBASE_ROW_KEY,d:a", files: textFile("a", "k\t1\nbad\n")}.open(t.TempDir())
+	text, err := textJob{MaxBadLines: 1, columns: "HBASE_ROW_KEY,d:a", files: textFile("a", "k\t1\nbad\n")}.open(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}

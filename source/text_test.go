@@ -201,8 +201,8 @@ func TestTextVariantsGiveTheCleanResult(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			files := textFile("a.CSV", text)
-			textJob{TextOptions: TextOptions{Header: WithHeader}, columns: "HBASE_ROW_KEY,d:name,d:city", files: files}.check(t, want, nil)
-			textJob{TextOptions: TextOptions{Family: "d"}, files: files}.check(t, want, nil)
+			textJob{Header: WithHeader, columns: "HBASE_ROW_KEY,d:name,d:city", files: files}.check(t, want, nil)
+			textJob{Family: "d", files: files}.check(t, want, nil)
 		})
 	}
 }
@@ -398,10 +398,10 @@ func FuzzText(f *testing.F) {
 	f.Add([]byte("sep=;\nid;d:a=long;HBASE_CELL_TTL\nk;1;5\n"), uint8(1))
 	f.Add([]byte("k\t1\t2024-01-01\n"), uint8(2))
 	jobs := []textJob{
-		{TextOptions: TextOptions{Family: "d"}},
-		{TextOptions: TextOptions{Header: WithHeader}},
+		{Family: "d"},
+		{Header: WithHeader},
 		{columns: "HBASE_ROW_KEY,d:a=int,HBASE_TS_KEY"},
-		{TextOptions: TextOptions{Header: WithHeader}, key: "{2}{md5(1):2}", columns: "d:a,HBASE_TS_KEY"},
+		{Header: WithHeader, key: "{2}{md5(1):2}", columns: "d:a,HBASE_TS_KEY"},
 	}
 	f.Fuzz(func(t *testing.T, text []byte, choice uint8) {
 		job := jobs[int(choice)%len(jobs)]

@@ -42,5 +42,5 @@ func (e Edits) Read(ctx context.Context, task *mapreduce.Task, visit func(*wal.E
 		return err
 	}
 	// Plan has judged the window.
-	return (&WALSurvey{logFindings: logFindings{LostFiles: found.LostFiles}}).Check(e.Allow, e.Settings.Logger())
+	return (&WALSurvey{LostFiles: found.LostFiles}).Check(e.Allow, e.Settings.Logger())
 }

@@ -13,7 +13,7 @@ type mender struct {
 	row []byte
 }
 
-func newMender(emit cell.Emit) *mender { return &mender{Batcher: cell.Batcher{Emit: emit}} }
+func newMender(emit cell.Emit) *mender { return &mender{Emit: emit} }
 
 // put writes a cell of the source, at timestamp unless that is 0.
 func (m *mender) put(c cell.Cell, timestamp int64) error {

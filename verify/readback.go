@@ -40,7 +40,7 @@ func (b *readBack) Plan(ctx context.Context, settings mapreduce.Settings) (plan 
 			return plan, cmp.Or(err, fmt.Errorf("this user has no READ grant on all of %s; get it, and run again with --resume", b.to.Name))
 		}
 	}
-	to := input{Side: Side{Table: b.to}}
+	to := input{Table: b.to}
 	if b.table, err = to.current(ctx, selection, settings); err != nil {
 		return plan, err
 	}

@@ -34,7 +34,7 @@ func changing(states ...[]cell.Cell) *ranged {
 
 // fakeJob has live sides, which the caller gives their cells.
 func fakeJob(t *testing.T) *job {
-	j := &job{Options: Options{Recheck: Recheck{Tries: 3}}, folder: journal.Scratch{Dir: t.TempDir()}}
+	j := &job{Recheck: Recheck{Tries: 3}, folder: journal.Scratch{Dir: t.TempDir()}}
 	j.Source.Table = source.Table{Client: &hbase.Client{}}
 	j.from.Side = j.Source
 	return j
@@ -103,7 +103,7 @@ func TestAWriteThatReachesTheTargetFirstIsNotDeleted(t *testing.T) {
 	j.whole, j.again.target = changing(nil, []cell.Cell{fresh}), changing([]cell.Cell{fresh, stale})
 	var got []string
 	r := review{job: j, task: &mapreduce.Task{}}
-	err := r.deletes(t.Context(), suspects{{finding: finding{Row: Row{Key: []byte("r")}}}}, func(batch cell.Batch) error {
+	err := r.deletes(t.Context(), suspects{{Key: []byte("r")}}, func(batch cell.Batch) error {
 		for c := range batch.Cells.Cells() {
 			got = append(got, c.Key().String())
 		}

@@ -174,9 +174,9 @@ func TestCellCounterProfile(t *testing.T) {
 }
 
 func TestChartOfManyRegionsShowsTheHotOne(t *testing.T) {
-	profile := cellcounter.Profile{Totals: cellcounter.Totals{Cells: 1}}
+	profile := cellcounter.Profile{Cells: 1}
 	for i := range 2000 {
-		profile.Regions = append(profile.Regions, cellcounter.Region{Start: fmt.Appendf(nil, "k%04d", i), Totals: cellcounter.Totals{Bytes: 1 << 30}})
+		profile.Regions = append(profile.Regions, cellcounter.Region{Start: fmt.Appendf(nil, "k%04d", i), Bytes: 1 << 30})
 	}
 	profile.Regions[1234].Bytes = 30 << 30
 	var out strings.Builder

@@ -48,7 +48,7 @@ func callsOf(t *testing.T, script string) (calls [][]string) {
 // parseOnly reads a command line as a run does, and stops before the configuration.
 func parseOnly(args []string) error {
 	accepted := errors.New("accepted")
-	a := &app{Streams: Streams{Out: io.Discard, Err: io.Discard}, now: time.Now(), log: slog.New(slog.DiscardHandler)}
+	a := &app{Out: io.Discard, Err: io.Discard, now: time.Now(), log: slog.New(slog.DiscardHandler)}
 	root := newRoot(a)
 	root.PersistentPreRunE = func(command *cobra.Command, args []string) error {
 		if err := errors.Join(command.ValidateFlagGroups(), a.checkJavaKeys(command)); err != nil {

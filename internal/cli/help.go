@@ -69,13 +69,13 @@ func Help(command *cobra.Command, flags *pflag.FlagSet) string {
 		help.WriteString("\n" + wrap(command.Long, 0))
 	}
 	for _, group := range slices.Concat(command.Groups(), []*cobra.Group{{}}) {
-		var list string
+		var list strings.Builder
 		for _, child := range command.Commands() {
 			if child.GroupID == group.ID && child.IsAvailableCommand() {
-				list += helpEntry(child.Name(), child.Short)
+				list.WriteString(helpEntry(child.Name(), child.Short))
 			}
 		}
-		section(cmp.Or(group.Title, "Commands"), list)
+		section(cmp.Or(group.Title, "Commands"), list.String())
 	}
 
 	// A flag in the synopsis is the command's own, whatever its name means elsewhere.
@@ -93,11 +93,11 @@ func Help(command *cobra.Command, flags *pflag.FlagSet) string {
 	})
 	section("Flags", own)
 	for _, group := range groups {
-		var list string
+		var list strings.Builder
 		for name := range strings.FieldsSeq(group.names) {
-			list += entries[name]
+			list.WriteString(entries[name])
 		}
-		section(group.title, list)
+		section(group.title, list.String())
 	}
 	return help.String()
 }

@@ -274,13 +274,14 @@ func (t *translator) class() {
 
 // span returns the members of a class for low to high, in both cases if need be.
 func (t *translator) span(low, high rune) string {
-	set := fmt.Sprintf(`\x{%X}-\x{%X}`, low, high)
+	var set strings.Builder
+	set.WriteString(fmt.Sprintf(`\x{%X}-\x{%X}`, low, high))
 	for r := max(low, 'A'); t.flags.ignoreCase && r <= min(high, 'z'); r++ {
 		if unicode.IsLetter(r) {
-			set += string(r ^ ('a' - 'A'))
+			set.WriteString(string(r ^ ('a' - 'A')))
 		}
 	}
-	return set
+	return set.String()
 }
 
 // character reads one character, or an escape that stands for a set. A set is

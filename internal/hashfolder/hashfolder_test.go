@@ -29,10 +29,8 @@ func must(t rapid.TB, err error) {
 func TestManifestMatchesItsGoldenFile(t *testing.T) {
 	want := Manifest{
 		Table: schema.TableName{Namespace: "shop", Qualifier: "orders"}, BatchSize: 8000, Files: 2, ScanBatch: 50,
-		Scan: Scan{
-			Rows: cell.Range{Start: []byte("a\x00"), Stop: []byte("\xff")}, Families: []string{"d", "ø ${x}=#"},
-			Time: cell.TimeRange{Start: 5, End: 9}, Versions: 3, Raw: true,
-		},
+		Rows: cell.Range{Start: []byte("a\x00"), Stop: []byte("\xff")}, Families: []string{"d", "ø ${x}=#"},
+		Time: cell.TimeRange{Start: 5, End: 9}, Versions: 3, Raw: true,
 		Ours: &Additions{ClusterID: "c1", IgnoreTimestamps: true, DataSizes: []int64{157, 4096}},
 	}
 	golden, err := os.ReadFile("testdata/manifest1")
@@ -90,7 +88,7 @@ func writeFolder(t rapid.TB, dir string, batches ...int) storage.Path {
 	}
 	var partitions, manifest bytes.Buffer
 	must(t, WritePartitions(&partitions, starts[1:]))
-	must(t, (&Manifest{Table: schema.TableName{Namespace: "n", Qualifier: "t"}, Scan: Scan{Versions: 1}, Files: len(batches)}).Encode(&manifest))
+	must(t, (&Manifest{Table: schema.TableName{Namespace: "n", Qualifier: "t"}, Versions: 1, Files: len(batches)}).Encode(&manifest))
 	write(PartitionsName, &partitions)
 	write(ManifestName, &manifest)
 	path, err := storage.NewResolver(&conf.Config{}).Resolve(dir)

@@ -125,13 +125,11 @@ func decodeManifest(text []byte) (m Manifest, err error) {
 	}
 	f := &fields{Properties: p}
 	m = Manifest{
-		Scan: Scan{
-			Rows:     cell.Range{Start: f.row("startRowHex"), Stop: f.row("stopRowHex")},
-			Time:     cell.TimeRange{Start: f.number("startTimestamp", "0", 0, math.MaxInt64), End: f.number("endTimestamp", "0", 0, math.MaxInt64)},
-			Versions: int(f.number("versions", "1", 1, math.MaxInt32)),
-			Raw:      f.boolean("rawScan", "false"),
-			Families: strings.FieldsFunc(p.GetString("columnFamilies", ""), func(r rune) bool { return r == ',' }),
-		},
+		Rows:      cell.Range{Start: f.row("startRowHex"), Stop: f.row("stopRowHex")},
+		Time:      cell.TimeRange{Start: f.number("startTimestamp", "0", 0, math.MaxInt64), End: f.number("endTimestamp", "0", 0, math.MaxInt64)},
+		Versions:  int(f.number("versions", "1", 1, math.MaxInt32)),
+		Raw:       f.boolean("rawScan", "false"),
+		Families:  strings.FieldsFunc(p.GetString("columnFamilies", ""), func(r rune) bool { return r == ',' }),
 		BatchSize: f.number("targetBatchSize", "", math.MinInt64, math.MaxInt64),
 		Files:     int(f.number("numHashFiles", "", 1, math.MaxInt32)),
 		ScanBatch: int(f.number("scanBatch", "0", 0, math.MaxInt32)),

@@ -33,7 +33,7 @@ func example() (*Manifest, *schema.Table) {
 		Selection: Selection{Scope: Scope{Rows: []Range{{"a\x00", ""}}, Columns: []Bytes{"d\xFE"}, Filter: "PrefixFilter('a')"}, Markers: true},
 		Window:    NewWindow(cell.TimeRange{Start: 1000}, time.UnixMilli(2000)),
 		Schema:    NewSchema(table), SplitPoints: []Bytes{"b", "\x80\\"}, Files: []File{file},
-		Protection: Protection{Labels: cell.Labels{2: "secret", 3: ""}, ACLs: true},
+		Labels: cell.Labels{2: "secret", 3: ""}, ACLs: true,
 	}, table
 }
 

@@ -173,7 +173,7 @@ func TestDamageNeverLosesCellsQuietly(t *testing.T) {
 func TestErrors(t *testing.T) {
 	empty := write(t, Compression{})
 	whole := write(t, Compression{}, table(2))
-	lzo := header{keyClass: keyClass, valueClass: valueClass, Compression: Compression{Codec: codec.LZ4}}
+	lzo := header{keyClass: keyClass, valueClass: valueClass, Codec: codec.LZ4}
 	for want, file := range map[string][]byte{
 		"not a SequenceFile": []byte("row,value\n"),
 		"version 5":          []byte("SEQ\x05"),

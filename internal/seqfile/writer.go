@@ -34,7 +34,7 @@ func NewWriter(dst io.Writer, compression Compression) *Writer {
 }
 
 func newWriter(dst io.Writer, compression Compression, valueClass string) *Writer {
-	w := &Writer{dst: dst, header: header{Compression: compression, keyClass: keyClass, valueClass: valueClass}}
+	w := &Writer{dst: dst, Compression: compression, keyClass: keyClass, valueClass: valueClass}
 	rand.Read(w.mark[copy(w.mark[:], markEscape):])
 	w.out = w.appendHeader(nil)
 	return w

@@ -12,11 +12,10 @@ import (
 
 func TestVersion1(t *testing.T) {
 	const golden = "testdata/version1.json"
-	want := File{Version: 1, Next: 1767225600000, Series: Series{
+	want := File{Version: 1, Next: 1767225600000,
 		Table: "shop:orders", ClusterID: "5f0c1f6e-0d0b-4a5e-9a55-0c2b7f1d3a10", Target: "orders on the cluster 7b1d",
 		Selection:     manifest.Scope{Rows: []manifest.Range{{Start: "a\x00"}}, Columns: []manifest.Bytes{"d"}},
-		TargetLineage: Lineage{Enabled: 1767139200000, Opened: 1767139260000},
-	}}
+		TargetLineage: Lineage{Enabled: 1767139200000, Opened: 1767139260000}}
 	if got, err := Read(golden); err != nil || !reflect.DeepEqual(*got, want) {
 		t.Errorf("read %+v, %v; want %+v", got, err, want)
 	}

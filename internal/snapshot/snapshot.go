@@ -59,7 +59,7 @@ func Load(ctx context.Context, root storage.Path, name string) (*Snapshot, error
 	if err := CheckName(name); err != nil {
 		return nil, err
 	}
-	s := &Snapshot{Table: Table{Root: root}, Name: name, info: &pb2.SnapshotInfo{}}
+	s := &Snapshot{Root: root, Name: name, info: &pb2.SnapshotInfo{}}
 	folder := Folder(root).Join(name)
 	content, err := readFile(ctx, folder.Join(InfoFile), maxMetadata)
 	if errors.Is(err, fs.ErrNotExist) {

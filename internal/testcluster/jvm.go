@@ -35,7 +35,7 @@ func (j jvm) command(ctx context.Context, flags []string, class string, args ...
 		"-Dorg.apache.hbase.thirdparty.io.netty.tryReflectionSetAccessible=true",
 		"--add-exports=java.security.jgss/sun.security.krb5=ALL-UNNAMED",
 	}
-	for _, pkg := range strings.Fields(`java.nio java.lang java.lang.reflect java.util java.util.concurrent
+	for pkg := range strings.FieldsSeq(`java.nio java.lang java.lang.reflect java.util java.util.concurrent
 		sun.nio.ch sun.net.dns sun.net.util jdk.internal.misc jdk.internal.ref`) {
 		common = append(common, "--add-opens=java.base/"+pkg+"=ALL-UNNAMED")
 	}

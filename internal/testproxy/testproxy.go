@@ -45,7 +45,11 @@ type Detour struct {
 // StartDetour writes the hosts file into dir.
 func StartDetour(c *testcluster.Cluster, dir string) (*Detour, error) {
 	d := &Detour{Hosts: filepath.Join(dir, "hosts")}
-	if err := os.WriteFile(d.Hosts, []byte(detourHost+" localhost\n"), 0o644); err != nil {
+	ownName, err := os.Hostname() // Java looks it up
+	if err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(d.Hosts, fmt.Appendf(nil, "%s localhost\n127.0.0.1 %s\n", detourHost, ownName), 0o644); err != nil {
 		return nil, err
 	}
 	for _, server := range slices.Concat(c.RegionServers, c.DataNodes, []string{c.Master, c.ZK, c.HDFS}) {

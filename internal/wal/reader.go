@@ -77,7 +77,7 @@ type Reader struct {
 // NewReader returns a Reader of the log that in holds. recovered says that it
 // lies in a recovered.edits folder, which its content does not tell.
 func NewReader(in io.Reader, recovered bool) *Reader {
-	return &Reader{input: input{source: in}, recovered: recovered}
+	return &Reader{source: in, recovered: recovered}
 }
 
 // Next returns the next entry, which is lent until the following call, or
