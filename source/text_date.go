@@ -74,8 +74,8 @@ func (d *dateReader) readDate(text []byte) (int64, error) {
 		}
 	}
 	date, sinceMidnight := text, time.Duration(0)
-	if before, _, ok0 := bytes.Cut(text, []byte{':'}); ok0 {
-		space := bytes.LastIndexAny(before, " T")
+	if colon := bytes.IndexByte(text, ':'); colon >= 0 {
+		space := bytes.LastIndexAny(text[:colon], " T")
 		clock, ok := d.clocks.parse(text[space+1:])
 		if space < 0 || !ok {
 			return 0, badTimestamp(text)

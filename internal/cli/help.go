@@ -69,13 +69,13 @@ func Help(command *cobra.Command, flags *pflag.FlagSet) string {
 		help.WriteString("\n" + wrap(command.Long, 0))
 	}
 	for _, group := range slices.Concat(command.Groups(), []*cobra.Group{{}}) {
-		var list strings.Builder
+		var list string
 		for _, child := range command.Commands() {
 			if child.GroupID == group.ID && child.IsAvailableCommand() {
-				list.WriteString(helpEntry(child.Name(), child.Short))
+				list += helpEntry(child.Name(), child.Short)
 			}
 		}
-		section(cmp.Or(group.Title, "Commands"), list.String())
+		section(cmp.Or(group.Title, "Commands"), list)
 	}
 
 	// A flag in the synopsis is the command's own, whatever its name means elsewhere.
@@ -93,11 +93,11 @@ func Help(command *cobra.Command, flags *pflag.FlagSet) string {
 	})
 	section("Flags", own)
 	for _, group := range groups {
-		var list strings.Builder
+		var list string
 		for name := range strings.FieldsSeq(group.names) {
-			list.WriteString(entries[name])
+			list += entries[name]
 		}
-		section(group.title, list.String())
+		section(group.title, list)
 	}
 	return help.String()
 }

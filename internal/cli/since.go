@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -112,15 +111,14 @@ func (f *sinceFlags) checkKept() error {
 
 // beginCopy is begin for a copy, whose target must have had the earlier runs.
 func (f *sinceFlags) beginCopy(ctx context.Context, a *app, options copytable.Options) error {
-	var target strings.Builder
-	target.WriteString(fmt.Sprintf("%s on the cluster %s", options.To.Name, options.To.Client.ID()))
+	target := fmt.Sprintf("%s on the cluster %s", options.To.Name, options.To.Client.ID())
 	for _, family := range slices.Sorted(maps.Keys(options.Renames)) {
-		target.WriteString(fmt.Sprintf(", %s as %s", family, options.Renames[family]))
+		target += fmt.Sprintf(", %s as %s", family, options.Renames[family])
 	}
 	if options.Keep != nil {
-		target.WriteString(", through " + options.Keep.String())
+		target += ", through " + options.Keep.String()
 	}
-	if err := f.begin(a, options.From, target.String()); err != nil {
+	if err := f.begin(a, options.From, target); err != nil {
 		return err
 	}
 	if f.last != nil {

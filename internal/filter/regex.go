@@ -274,14 +274,13 @@ func (t *translator) class() {
 
 // span returns the members of a class for low to high, in both cases if need be.
 func (t *translator) span(low, high rune) string {
-	var set strings.Builder
-	set.WriteString(fmt.Sprintf(`\x{%X}-\x{%X}`, low, high))
+	set := fmt.Sprintf(`\x{%X}-\x{%X}`, low, high)
 	for r := max(low, 'A'); t.flags.ignoreCase && r <= min(high, 'z'); r++ {
 		if unicode.IsLetter(r) {
-			set.WriteString(string(r ^ ('a' - 'A')))
+			set += string(r ^ ('a' - 'A'))
 		}
 	}
-	return set.String()
+	return set
 }
 
 // character reads one character, or an escape that stands for a set. A set is
