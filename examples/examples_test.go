@@ -37,7 +37,7 @@ func build(t *testing.T) string {
 	}
 	for _, args := range [][]string{{"mod", "init", "example.com/jobs"}, {"work", "init", ".", repository}, {"build", "-ldflags=-s -w", "-o", programs, "./..."}} {
 		command := exec.CommandContext(t.Context(), "go", args...)
-		command.Dir, command.Env = module, append(os.Environ(), "GOPROXY=off", "GOWORK=")
+		command.Dir, command.Env = module, append(os.Environ(), "GOWORK=")
 		if output, err := command.CombinedOutput(); err != nil {
 			t.Fatalf("go %s: %v\n%s", args, err, output)
 		}
