@@ -152,21 +152,38 @@ type session struct {
 // serve times a request and prints its table. A row that fails loses its
 // figures, and the others still run.
 func (s *session) serve(ctx context.Context, r request) {
-	for _, row := range r.rows {
-		if slices.Contains(r.sides, hbmr) {
-			delete(s.scores, row.entry(hbmr))
+	for rows := r.rows; len(rows) > 0; {
+		alike := slices.IndexFunc(rows, func(other row) bool { return other.kerberos != rows[0].kerberos })
+		if alike < 0 {
+			alike = len(rows)
 		}
-		if err := s.race(ctx, row, r.sides); err != nil {
-			fmt.Printf("FAILED %s: %v\n", row.name, err)
-			s.failed = append(s.failed, row.name)
-			delete(s.scores, row.entry(hbmr))
-		}
+		s.makePasses(ctx, rows[:alike], r.sides)
+		rows = rows[alike:]
 	}
 	fmt.Printf("\n%s\n%s; %d lines; median and range of %d runs.\n", s.scores.table(r.rows), hardware(), s.lines, s.runs)
 }
 
-// race lets the sides take turns, so that a drift of the machine hits both.
-func (s *session) race(ctx context.Context, row row, sides []side) error {
+// makePasses runs rows that need the same cluster. A row's runs lie far apart, so
+// that their range shows the machine's drift.
+func (s *session) makePasses(ctx context.Context, rows []row, sides []side) {
+	for run := range s.runs {
+		rows = slices.DeleteFunc(slices.Clone(rows), func(row row) bool {
+			if run == 0 && slices.Contains(sides, hbmr) {
+				delete(s.scores, row.entry(hbmr))
+			}
+			err := s.race(ctx, row, sides, run)
+			if err != nil {
+				fmt.Printf("FAILED %s: %v\n", row.name, err)
+				s.failed = append(s.failed, row.name)
+				delete(s.scores, row.entry(hbmr))
+			}
+			return err != nil
+		})
+	}
+}
+
+// race makes one run of each side.
+func (s *session) race(ctx context.Context, row row, sides []side, run int) error {
 	if row.kerberos != s.kerberos {
 		other, err := startLab(ctx, s.options, row.kerberos)
 		if err != nil {
@@ -181,20 +198,18 @@ func (s *session) race(ctx context.Context, row row, sides []side) error {
 	if err := s.prepare(ctx, row.needs...); err != nil {
 		return err
 	}
-	for run := range s.runs {
-		for _, side := range sides {
-			earlier := s.scores[row.entry(side)]
-			if side == java && len(earlier) > run { // another row has the same
-				continue
-			}
-			result, err := s.trial(ctx, row, side, run == 0)
-			if err != nil {
-				return fmt.Errorf("%s: %w", side, err)
-			}
-			fmt.Printf("%s, %s, run %d: %.3f s wall, %.3f s CPU, %d MiB\n",
-				row.name, side, run+1, result.Wall.Seconds(), result.CPU.Seconds(), result.PeakRSS>>20)
-			s.scores[row.entry(side)] = append(earlier, result)
+	for _, side := range sides {
+		earlier := s.scores[row.entry(side)]
+		if side == java && len(earlier) > run { // another row has the same
+			continue
 		}
+		result, err := s.trial(ctx, row, side, run == 0)
+		if err != nil {
+			return fmt.Errorf("%s: %w", side, err)
+		}
+		fmt.Printf("%s, %s, run %d: %.3f s wall, %.3f s CPU, %d MiB\n",
+			row.name, side, run+1, result.Wall.Seconds(), result.CPU.Seconds(), result.PeakRSS>>20)
+		s.scores[row.entry(side)] = append(earlier, result)
 	}
 	return nil
 }
