@@ -14,7 +14,8 @@ func TestAnOutageIsOutlastedButNotForEver(t *testing.T) {
 		var trouble outage
 		began, refused := time.Now(), networkError("dial", errors.New("refused"))
 		wantError(t, trouble.outlast(t.Context(), fs.ErrPermission), fs.ErrPermission)
-		for trouble.outlast(t.Context(), refused) == nil {
+		for err := error(nil); err == nil; {
+			err = trouble.outlast(t.Context(), refused)
 		}
 		if lasted := time.Since(began); lasted < outageTimeout || lasted > outageTimeout+2*time.Second {
 			t.Errorf("it gave up after %s", lasted)

@@ -58,7 +58,7 @@ func (w *spoolWriter) flush() (err error) {
 	start := len(w.frames)
 	w.frames = slices.Grow(w.frames, frameHeaderSize+s2.MaxEncodedLen(len(w.pending)))
 	frame := w.frames[start:cap(w.frames)]
-	packed := s2.Encode(frame[frameHeaderSize:], w.pending)
+	packed := s2.EncodeSnappy(frame[frameHeaderSize:], w.pending)
 	binary.BigEndian.PutUint32(frame, uint32(len(packed)))
 	binary.BigEndian.PutUint32(frame[4:], crc32.ChecksumIEEE(packed))
 	w.frames, w.pending = w.frames[:start+frameHeaderSize+len(packed)], w.pending[:0]

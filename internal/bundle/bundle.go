@@ -173,7 +173,7 @@ func Open(dir string) (args []string, err error) {
 			return nil, fmt.Errorf("set %s: %w", name, err)
 		}
 	}
-	args = append(x.Args, "--conf="+dir)
+	args = append(slices.Clone(x.Args), "--conf="+dir)
 	for _, flag := range slices.Sorted(maps.Keys(x.FileFlags)) {
 		args = append(args, "--"+flag+"="+filepath.Join(dir, x.FileFlags[flag]))
 	}

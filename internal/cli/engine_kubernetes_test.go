@@ -58,7 +58,7 @@ func (k onKubernetes) apply(t *testing.T, args ...string) appliedJob {
 	}
 	launcher := exec.CommandContext(t.Context(), k.program, withCluster(k.c, args)...)
 	var stderr bytes.Buffer
-	launcher.Env, launcher.Stderr = append(k.env, "AWS_EC2_METADATA_DISABLED=true", "AWS_SECRET_ACCESS_KEY="+engineSecret), &stderr
+	launcher.Env, launcher.Stderr = append(slices.Clone(k.env), "AWS_EC2_METADATA_DISABLED=true", "AWS_SECRET_ACCESS_KEY="+engineSecret), &stderr
 	manifest, err := launcher.Output()
 	if j.manifest = string(manifest); err != nil || strings.Contains(j.manifest+stderr.String(), engineSecret) {
 		t.Fatalf("got %v, or a secret: %s%s", err, &stderr, manifest)

@@ -44,7 +44,7 @@ func startSecured(t *testing.T, protection string, site map[string]string) *secu
 		cache, err := credentials.LoadCCache(c.KDC.Cache(user))
 		must(t, err)
 		for _, key := range [][]byte{table.Entries[0].Key.KeyValue, table.Entries[1].Key.KeyValue, cache.Credentials[0].Key.KeyValue} {
-			c.secrets = append(c.secrets, string(key), hex.EncodeToString(key), base64.StdEncoding.EncodeToString(key), strings.Trim(fmt.Sprint(key), "[]"))
+			c.secrets = append(c.secrets, string(key), hex.EncodeToString(key), base64.StdEncoding.EncodeToString(key), strings.Trim(fmt.Sprintf("%d", key), "[]"))
 		}
 	}
 	return c

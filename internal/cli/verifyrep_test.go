@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,7 +24,7 @@ func TestVerifyRepCountsAsJavaDoes(t *testing.T) {
 		12: {"--recompareTries=2", "--recompareSleep=1"},
 		2:  {"--versions=3", "--families=d", prefixes, "--starttime=1", fmt.Sprint("--endtime=", testcluster.FillTimestamp+1)},
 	} {
-		args := append(options, "--peerTableName="+target, peer.Key, source)
+		args := append(slices.Clone(options), "--peerTableName="+target, peer.Key, source)
 		ours := hbmr(t, c, append([]string{class}, args...)...).want(t, exitDifference)
 		wantJavasCounters(t, c.RunTool(t, class, args...), ours, counters)
 		if ours.counter("BADROWS") != bad || int64(strings.Count(ours.stdout, "\n")) != bad {

@@ -74,7 +74,7 @@ func (c *Cluster) StartYARN(t testing.TB) *YARN {
 	if !onlyLoopback(t) {
 		t.Fatal("YARN would listen on the machine's network; call InOwnNetwork first")
 	}
-	y := &YARN{Home: must(os.MkdirTemp(c.Dir, "yarn-"))(t)}
+	y := &YARN{Home: must(os.MkdirTemp(c.Dir, "yarn-"))(t)} //nolint:usetesting // containers write there until the cluster ends
 	confDir, ports := filepath.Join(y.Home, "conf"), must(freePorts(5))(t)
 	y.Web = "http://" + loopback + ":" + ports[4]
 	path := must(yarnClasspath(t.Context()))(t).behind(c.ConfDir).behind(confDir)
