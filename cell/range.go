@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 )
 
@@ -113,8 +114,10 @@ func keyNumber(key []byte, offset int) uint64 {
 // SharedPrefix returns how many leading bytes a and b have in common.
 func SharedPrefix(a, b []byte) int {
 	n, limit := 0, min(len(a), len(b))
-	for n+8 <= limit && binary.LittleEndian.Uint64(a[n:]) == binary.LittleEndian.Uint64(b[n:]) {
-		n += 8
+	for ; n+8 <= limit; n += 8 {
+		if differing := binary.LittleEndian.Uint64(a[n:]) ^ binary.LittleEndian.Uint64(b[n:]); differing != 0 {
+			return n + bits.TrailingZeros64(differing)/8
+		}
 	}
 	for n < limit && a[n] == b[n] {
 		n++

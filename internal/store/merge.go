@@ -60,6 +60,16 @@ func (m *merge) next() {
 	}
 }
 
+// sharesRow reports whether a second file stands in row, which is that of the least cell.
+func (m *merge) sharesRow(row []byte) bool {
+	for _, rival := range m.heap[1:min(3, len(m.heap))] {
+		if bytes.Equal(rival.Cell().Row(), row) {
+			return true
+		}
+	}
+	return false
+}
+
 // skipRow leaves all cells of row, which is that of the least.
 func (m *merge) skipRow(row []byte) {
 	for {

@@ -13,12 +13,11 @@ func ReadRows(families []*Scanner, emit cell.Emit) error {
 	out := cell.Batcher{Emit: emit}
 	return eachRow(families, &out, func(holders []*Scanner) error {
 		for _, s := range holders {
-			for more := true; more; more = s.next() {
+			for more := true; more; more = s.take(&out, len(families) == 1) {
 				// Asking before a cell, not after it, ends every row in a whole batch.
 				if err := out.EndCell(); err != nil {
 					return err
 				}
-				out.Cells = out.Cells.AppendCell(s.cell)
 			}
 		}
 		return nil

@@ -87,6 +87,17 @@ func (r *rules) names(key cell.Key) bool {
 	return found
 }
 
+// untroubled reports whether the rest of the row is free of family markers and a list of columns.
+func (r *rules) untroubled() bool {
+	return !r.familyDeleted && len(r.deletedVersions)+len(r.labelled.family)+len(r.qualifiers) == 0
+}
+
+// plain reports whether c is sure to be admitted as the first cell of a column in an untroubled row.
+func (r *rules) plain(c cell.Cell, key cell.Key) bool {
+	timestamp := key.Timestamp()
+	return key.Type() == cell.Put && timestamp >= r.oldest && r.time.Contains(timestamp) && len(c.Tags()) == 0
+}
+
 // admit reports whether the scan returns c, whose key is given.
 func (r *rules) admit(c cell.Cell, key cell.Key) bool {
 	timestamp, kind, column := key.Timestamp(), key.Type(), &r.column

@@ -37,10 +37,58 @@ func NewScanner(family schema.Family, files []File, query Query) *Scanner {
 // row returns the current cell's row, which stays valid while the files move.
 func (s *Scanner) row() []byte { return s.column[2:s.rowEnd] }
 
-// next moves to the next cell, and reports whether that is in the same row.
-func (s *Scanner) next() bool {
-	s.files.next()
+// take adds the current cell to out and moves on, and reports whether the next is in
+// the same row as out's last. With anyRow it may add cells of later rows too.
+func (s *Scanner) take(out *cell.Batcher, anyRow bool) bool {
+	if out.Cells = out.Cells.AppendCell(s.cell); s.rules.untroubled() && !s.files.sharesRow(s.row()) {
+		s.takePlain(out, anyRow && len(s.files.heap) == 1)
+	} else {
+		s.files.next()
+	}
 	return s.find()
+}
+
+// takePlain is a short cut for most cells of most tables: those that follow in the
+// same file, each the first of its column and [rules.plain]. They need no merging,
+// and only the last of them leaves a trace in the rules.
+func (s *Scanner) takePlain(out *cell.Batcher, anyRow bool) {
+	file, cells := s.files.heap[0].Scanner, out.Cells
+	first := len(cells) - len(s.cell)
+	lastAt, column, rowEnd := first, cell.Cell(cells[first:]).Key().Column(), s.rowEnd
+	more := file.Next()
+	for ; more && len(cells)-first < cell.BatchSize; more = file.Next() {
+		c := file.Cell()
+		key := c.Key()
+		next := key.Column()
+		shared := cell.SharedPrefix(next, column)
+		if shared < 2 { // the rows differ in length
+			if bytes.Compare(key.Row(), cell.Key(column).Row()) < 0 {
+				break
+			}
+		} else if shared == len(next) || shared < len(column) && next[shared] < column[shared] {
+			break
+		}
+		if !s.rules.plain(c, key) {
+			break
+		}
+		if shared < rowEnd {
+			if !anyRow || len(cells) >= cell.BatchSize {
+				break
+			}
+			out.Cells, rowEnd = cells, 2+len(key.Row())
+			_ = out.EndRow() // the batch is not full
+		}
+		cells = cells.AppendCell(c)
+		lastAt = len(cells) - len(c)
+		column = cell.Cell(cells[lastAt:]).Key().Column()
+	}
+	if out.Cells = cells; lastAt > first {
+		last := cell.Cell(cells[lastAt:])
+		s.column, s.rowEnd = append(s.column[:0], column...), rowEnd
+		s.rules.startColumn(last.Key())
+		s.rules.admit(last, last.Key())
+	}
+	s.files.settle(more)
 }
 
 // nextRow moves to the first cell of a later row.
