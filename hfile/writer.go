@@ -164,6 +164,14 @@ func (w *Writer) writeBlock() {
 // the current block and the file's last few.
 func (w *Writer) Size() int64 { return w.blocks.offset }
 
+// LastRow returns the row of the last cell, or nil. It is lent until the next Append.
+func (w *Writer) LastRow() []byte {
+	if w.cells == 0 {
+		return nil
+	}
+	return cell.Key(w.encoder.column).Row()
+}
+
 // Close finishes the file. It does not close the underlying writer.
 func (w *Writer) Close() error {
 	if w.blocks.err != nil {

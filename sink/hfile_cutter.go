@@ -65,13 +65,10 @@ func (l layout) newCutter(ctx context.Context, family string, options hfile.Opti
 }
 
 func (c *cutter) append(next cell.Cell) error {
-	if row := next.Row(); c.writer == nil || !bytes.Equal(row, c.current.LastRow) {
-		if c.writer == nil || c.writer.Size() >= c.maxSize || !c.region.StopsAfter(row) {
-			if err := c.startFile(row); err != nil {
-				return err
-			}
+	if row := next.Row(); c.writer == nil || !c.region.StopsAfter(row) || c.writer.Size() >= c.maxSize && !bytes.Equal(row, c.writer.LastRow()) {
+		if err := c.startFile(row); err != nil {
+			return err
 		}
-		c.current.LastRow = append(c.current.LastRow[:0], row...)
 	}
 	return c.writer.Append(next)
 }
@@ -99,7 +96,7 @@ func (c *cutter) endFile() error {
 	if err := c.writer.Close(); err != nil {
 		return err
 	}
-	c.current.Size = c.writer.Size()
+	c.current.Size, c.current.LastRow = c.writer.Size(), c.writer.LastRow()
 	file, out := c.current, c.out
 	c.files, c.writer, c.out = append(c.files, file), nil, nil
 	c.closing.Go(func() error {

@@ -12,13 +12,9 @@ import (
 	"github.com/hbmr/hbmr/storage"
 )
 
-const (
-	// handful is the most files that a job leaves unjoined in one family of
-	// one region. At twice that, a default server holds up writes.
-	handful = 8
-	// joinedFiles is how many it makes of more.
-	joinedFiles = handful / 2
-)
+// handful is the most files that a job leaves in one family of one region. At
+// twice that, a default server holds up writes.
+const handful = 8
 
 // join rewrites neighbours as one file wherever there are more than a handful,
 // and returns the files that then hold the cells. It removes none.
@@ -56,7 +52,7 @@ func (l layout) planJoins(files []storedFile) (runs [][]storedFile) {
 		}
 		var share int64 // a run ends once it has this size
 		if count > handful {
-			share = total/joinedFiles + 1
+			share = total/handful + 1
 		}
 		for store := files[:count]; len(store) > 0; {
 			n, size := 1, store[0].Size

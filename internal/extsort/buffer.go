@@ -2,6 +2,7 @@ package extsort
 
 import (
 	"bytes"
+	"runtime"
 	"slices"
 
 	"github.com/hbmr/hbmr/cell"
@@ -132,7 +133,13 @@ func sortByKey(entries, scratch []entry) {
 
 // writeTo copies the sorted records to a run.
 func (b *buffer) writeTo(w *runWriter, o *order) error {
-	for entries := b.entries; len(entries) > 0; {
+	const group = 32
+	for entries, cold := b.entries, b.entries; len(entries) > 0; {
+		if len(entries) <= len(cold) {
+			n := min(group, len(entries))
+			b.warm(entries[:n])
+			cold = entries[n:]
+		}
 		count := 1 + int(entries[0].repeats)
 		var err error
 		if count == 1 {
@@ -148,6 +155,19 @@ func (b *buffer) writeTo(w *runWriter, o *order) error {
 		entries = entries[count:]
 	}
 	return nil
+}
+
+// warm fetches the starts of records into the processor's cache. Loads that do
+// not depend on each other wait for memory together.
+func (b *buffer) warm(entries []entry) {
+	const cacheLine = 64
+	var sum byte
+	last := len(b.records) - 1
+	for _, e := range entries {
+		at := int(e.at)
+		sum += b.records[at] + b.records[min(at+cacheLine, last)] + b.records[min(at+2*cacheLine, last)]
+	}
+	runtime.KeepAlive(sum)
 }
 
 // mergeRow interleaves the records of one row. Their entries serve as the
