@@ -12,7 +12,7 @@ builds:
     goos: [linux, darwin]
     goarch: [amd64, arm64]
     flags: [-trimpath, -buildvcs=true]
-    ldflags: [-s -w]
+    ldflags: [-s -w -funcalign=64]
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

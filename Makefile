@@ -9,8 +9,9 @@ GORELEASER ?= go run github.com/goreleaser/goreleaser/v2@v2.20.7
 
 .PHONY: build dist reference demo test cluster bench bench-wide lint compat faults faults-race race-binary test-secure test-yarn test-kubernetes test-seaweedfs test-pyarrow proto need-go need-java
 
+# Without the alignment, the speed of Snappy's assembly changes from build to build.
 build: need-go
-	CGO_ENABLED=0 go build -trimpath -o bin/hbmr ./cmd/hbmr
+	CGO_ENABLED=0 go build -trimpath -ldflags=-funcalign=64 -o bin/hbmr ./cmd/hbmr
 
 # Archives, packages and checksums, in dist. A commit without a tag gives a snapshot.
 dist: need-go

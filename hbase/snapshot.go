@@ -19,16 +19,20 @@ import (
 // TakeSnapshot flushes a table and returns once its snapshot is whole. The
 // master deletes the snapshot after ttl. If ctx ends, it may still finish it.
 func (c *Client) TakeSnapshot(ctx context.Context, name string, table schema.TableName, ttl time.Duration) error {
-	// A region that moves or splits meanwhile, or a server that dies, can fail a snapshot.
-	const attempts = 3
 	described, err := c.Describe(ctx, table)
 	if err != nil {
 		return err
 	}
+	return c.takeSnapshot(ctx, name, described, ttl)
+}
+
+func (c *Client) takeSnapshot(ctx context.Context, name string, table *schema.Table, ttl time.Duration) error {
+	// A region that moves or splits meanwhile, or a server that dies, can fail a snapshot.
+	const attempts = 3
 	// In the older way, two requests for one table at once can lock it for ten minutes.
 	// But a procedure leaves out the MOB files that a cloned table links to.
-	asProcedure := !slices.ContainsFunc(described.Families, schema.Family.HasMOB)
-	info := &pb2.SnapshotInfo{Name: &name, Table: new(table.String()), TtlSeconds: new(int64(ttl.Seconds()))}
+	asProcedure := !slices.ContainsFunc(table.Families, schema.Family.HasMOB)
+	info := &pb2.SnapshotInfo{Name: &name, Table: new(table.Name.String()), TtlSeconds: new(int64(ttl.Seconds()))}
 	for attempt := 1; ; attempt++ {
 		started, err := c.startSnapshot(ctx, info, asProcedure)
 		if err == nil {
@@ -37,7 +41,7 @@ func (c *Client) TakeSnapshot(ctx context.Context, name string, table schema.Tab
 			}
 		}
 		if !disturbed(err) || attempt == attempts || wait.Sleep(ctx, time.Second) != nil {
-			return fmt.Errorf("take a snapshot of %s: %w", table, err)
+			return fmt.Errorf("take a snapshot of %s: %w", table.Name, err)
 		}
 	}
 }

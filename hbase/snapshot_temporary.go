@@ -51,7 +51,8 @@ func SnapshotName(table schema.TableName, now time.Time) string {
 // TakeTemporarySnapshot flushes a table and takes a snapshot that expires by itself.
 // If the job in ctx has taken one before, it returns that.
 func (c *Client) TakeTemporarySnapshot(ctx context.Context, table schema.TableName, log *slog.Logger) (*TemporarySnapshot, error) {
-	if _, err := c.Describe(ctx, table); err != nil {
+	described, err := c.Describe(ctx, table)
+	if err != nil {
 		return nil, err
 	}
 	what := fmt.Sprintf("a snapshot of %s on the cluster %s", table, c.ID())
@@ -84,7 +85,7 @@ func (c *Client) TakeTemporarySnapshot(ctx context.Context, table schema.TableNa
 	// The master finishes a snapshot whether we wait or not, and only then can it be deleted.
 	patient, cancel := wait.Linger(ctx, interruptPatience)
 	defer cancel()
-	err = c.TakeSnapshot(patient, t.Name, table, temporaryTTL)
+	err = c.takeSnapshot(patient, t.Name, described, temporaryTTL)
 	if _, answered := errors.AsType[*rpc.Exception](err); err != nil && !answered {
 		warnOfSnapshot(log, t.Name, err)
 		return nil, err

@@ -23,6 +23,9 @@ func (b *bulk) filesName() string  { return "files for " + b.Name.String() }
 func (b *bulk) loadedName() string { return "loaded " + b.Name.String() }
 
 func (b *bulk) Check(ctx context.Context, input mapreduce.Traits) (mapreduce.Needs, error) {
+	if b.Files == nil {
+		return mapreduce.Needs{}, errors.New("a bulk load needs the target's Files, to reach its file system")
+	}
 	needs, err := b.hfiles.Check(ctx, input)
 	if err != nil {
 		return needs, err

@@ -19,6 +19,13 @@ func memoryLimit() int64 {
 	return int64(min(limit, 1<<62))
 }
 
+// newBallast returns memory that is never touched, and that spaces out collections
+// while it is kept. A job's heap is small, and the HDFS library allocates every packet.
+func newBallast() []byte {
+	const size, share = 24 << 20, 32
+	return make([]byte, min(size, cmp.Or(memoryLimit()/share, size)))
+}
+
 // fitContainer has the defaults follow a container's memory limit. The runtime
 // follows its processor limit by itself.
 func fitContainer(settings *mapreduce.Settings) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 )
 
@@ -22,5 +23,8 @@ func Main(run func(context.Context, []string, Streams) int) {
 		signal.Stop(signals) // a second signal ends the process at once
 		cancel(Interrupt{Signal: received})
 	}()
-	os.Exit(run(ctx, os.Args[1:], Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
+	ballast := newBallast()
+	code := run(ctx, os.Args[1:], Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
+	runtime.KeepAlive(ballast)
+	os.Exit(code)
 }

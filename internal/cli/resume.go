@@ -95,7 +95,22 @@ func (a *app) openJournal(ctx context.Context, command *cobra.Command) (err erro
 		a.log.Info("resuming the run of " + a.journal.Now().UTC().Format(time.RFC3339))
 		return &rerun{args: a.args, journal: a.journal}
 	}
+	if errors.Is(err, journal.ErrRunning) && !options.Resume && a.engine == "" && onlyReads(command, a.line) {
+		a.log.Info("the same job is running already, so this run saves no progress")
+		return nil
+	}
 	return err
+}
+
+// onlyReads reports whether a job leaves nothing but its printed result.
+func onlyReads(command *cobra.Command, line commandLine) bool {
+	switch command.Name() {
+	case "rowcounter", "verifyrep":
+		return true
+	case "verify":
+		return !isSet(command.Flags(), "repair")
+	}
+	return command.Name() == "cellcounter" && len(line.positionals) == 1
 }
 
 // endJob closes the journal, and notes how the job can be resumed.

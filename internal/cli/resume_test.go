@@ -367,6 +367,17 @@ func TestStoppingAndStartingAgain(t *testing.T) {
 			}
 			r.wantClean()
 		},
+		"two counts at once": func(t *testing.T) {
+			r := newResumable(t, c, "rowcounter", f.table)
+			program, wait := r.startUntil(savedStream, slowly)
+			if o := r.run().want(t, exitDone, "saves no progress"); o.stdout != fmt.Sprintln(fixtureRows) {
+				t.Errorf("got %s", o)
+			}
+			r.run("--resume").want(t, exitFailed, "the same job is running already")
+			must(t, program.Process.Kill())
+			wait()
+			r.finish(exitDone)
+		},
 		"a fresh start cleans up": func(t *testing.T) {
 			own, target, s := c.TableName(t, ""), c.TableName(t, ""), snapshotsOf(t, c)
 			hbmr(t, c, "copytable", f.table, "--new.name", own).want(t, exitDone)

@@ -101,6 +101,77 @@ func TestAHugeRowStreams(t *testing.T) {
 	}
 }
 
+// A View judges every cell by itself, and so is a check on the scanner's short cut.
+func TestFilesGiveWhatAViewOfTheirCellsDoes(t *testing.T) {
+	for seed := range uint64(60) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		table := &schema.Table{}
+		query := Query{Versions: random.IntN(3), Raw: random.IntN(5) == 0, Time: cell.TimeRange{Start: random.Int64N(3)}, Now: 1003}
+		var all []cell.Cell
+		var scanners []*Scanner
+		for _, name := range []string{"f", "g"}[:1+random.IntN(2)] {
+			family := schema.Family{Name: name, Attributes: schema.Settings{
+				{Key: "VERSIONS", Value: fmt.Sprint(1 + random.IntN(3))}, {Key: "TTL", Value: fmt.Sprint(1 + random.IntN(2))},
+			}}
+			cells, blocks := randomCells(random, name), make([]cell.Block, 1+random.IntN(3))
+			file := 0
+			for _, c := range cells {
+				if random.IntN(8) == 0 {
+					file = random.IntN(len(blocks))
+				}
+				blocks[file] = blocks[file].AppendCell(c)
+			}
+			var files []File
+			for i, block := range blocks {
+				files = append(files, newFile(t, fmt.Sprint(i), hfile.Options{Encoding: hfile.FastDiff, BlockSize: 1024}, block))
+			}
+			all, table.Families, scanners = append(all, cells...), append(table.Families, family), append(scanners, NewScanner(family, files, query))
+		}
+		slices.SortFunc(all, compareCells)
+		var got, want cell.Block
+		view := NewView(table, query)
+		for _, c := range all {
+			if view.Admit(c) {
+				want = want.AppendCell(c)
+			}
+		}
+		var last []byte
+		must(t, ReadRows(scanners, func(batch cell.Batch) error {
+			if bytes.Equal(batch.Cells.First().Row(), last) {
+				t.Errorf("seed %d: row %q spans batches", seed, last)
+			}
+			for c := range batch.Cells.Cells() {
+				got, last = got.AppendCell(c), append(last[:0], c.Row()...)
+			}
+			return nil
+		}))
+		if !bytes.Equal(got, want) {
+			t.Fatalf("seed %d: the files give %d bytes, and the view %d", seed, len(got), len(want))
+		}
+	}
+}
+
+func compareCells(a, b cell.Cell) int { return cell.Compare(a.Key(), b.Key()) }
+
+// randomCells returns sorted cells with distinct keys, of which few are markers.
+func randomCells(random *rand.Rand, family string) (cells []cell.Cell) {
+	markers := []cell.Type{cell.Delete, cell.DeleteColumn, cell.DeleteFamily, cell.DeleteFamilyVersion}
+	for range 500 {
+		f := cell.Fields{
+			Row: fmt.Append(nil, random.IntN(120)), Family: []byte(family), Qualifier: []byte([]string{"", "a", "ab", "b", "c"}[random.IntN(5)]),
+			Timestamp: 1 + random.Int64N(12), Type: cell.Put, Value: make([]byte, random.IntN(4000)),
+		}
+		if random.IntN(15) == 0 {
+			if f.Type = markers[random.IntN(len(markers))]; f.Type.CoversFamily() {
+				f.Qualifier = nil
+			}
+		}
+		cells = append(cells, cell.Block{}.Append(&f).First())
+	}
+	slices.SortFunc(cells, compareCells)
+	return slices.CompactFunc(cells, func(a, b cell.Cell) bool { return compareCells(a, b) == 0 })
+}
+
 // loadedFiles spreads rows of five short cells over some files.
 func loadedFiles(t testing.TB, rows, count int) (files []File) {
 	random := rand.New(rand.NewPCG(1, 2))
