@@ -11,7 +11,7 @@ builds:
     env: [CGO_ENABLED=0]
     goos: [linux, darwin]
     goarch: [amd64, arm64]
-    flags: [-trimpath, -buildvcs=true]
+    flags: [-trimpath, -buildvcs=true, -pgo=cmd/hbmr/cpu.pgo]
     ldflags: [-s -w -funcalign=64]
     mod_timestamp: "{{ .CommitTimestamp }}"
 

@@ -5,7 +5,7 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags=-funcalign=64 -o /image/hbmr "$PACKAGE" && mkdir -m 1777 /image/tmp
+RUN CGO_ENABLED=0 go build -trimpath -pgo=cmd/hbmr/cpu.pgo -ldflags=-funcalign=64 -o /image/hbmr "$PACKAGE" && mkdir -m 1777 /image/tmp
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

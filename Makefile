@@ -7,11 +7,12 @@ export RAPID_SEED ?= 1
 
 GORELEASER ?= go run github.com/goreleaser/goreleaser/v2@v2.20.7
 
-.PHONY: build dist reference demo test cluster bench bench-wide lint compat faults faults-race race-binary test-secure test-yarn test-kubernetes test-seaweedfs test-pyarrow proto need-go need-java
+.PHONY: build dist reference profile demo test cluster bench bench-wide lint compat faults faults-race race-binary test-secure test-yarn test-kubernetes test-seaweedfs test-pyarrow proto need-go need-java
 
+# The profile is not named default.pgo, or tests would compile everything twice.
 # Without the alignment, the speed of Snappy's assembly changes from build to build.
 build: need-go
-	CGO_ENABLED=0 go build -trimpath -ldflags=-funcalign=64 -o bin/hbmr ./cmd/hbmr
+	CGO_ENABLED=0 go build -trimpath -pgo=cmd/hbmr/cpu.pgo -ldflags=-funcalign=64 -o bin/hbmr ./cmd/hbmr
 
 # Archives, packages and checksums, in dist. A commit without a tag gives a snapshot.
 dist: need-go
@@ -19,6 +20,10 @@ dist: need-go
 
 reference: need-go
 	go run ./internal/cli/cmd/manual reference docs/reference.md
+
+# Run this after changing a hot loop.
+profile: need-go
+	sh scripts/profile.sh
 
 demo: need-java build
 	$(CLUSTER) -standalone -- sh scripts/demo.sh

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // wideRows are shapes, formats and commands beyond the headline rows. Their one
@@ -15,9 +16,12 @@ func wideRows(lines int) []row {
 	// Java's bulk copy into so many regions would have as many reducers.
 	fromMany := copySnapshotBulk(many)
 	fromMany.target = &quarter.layout
+	// It writes a file for each region of the source, and by default loads 32 into one.
+	fromMany.java[0] = strings.Replace(fromMany.java[0], " ", " -Dhbase.mapreduce.bulkload.max.hfiles.perRegion.perFamily=2000 ", 1)
 
 	rows := slices.Concat(
 		shapeRows(quarter, lines), textRows(quarter), encodingRows(quarter), formatRows(quarter), commandRows(quarter), distantRows(quarter),
+		// These come last, since so many regions weigh on the server.
 		group("2000 regions", countLive(many), countSnapshot(many), exportLive(many), exportSnapshot(many), fromMany),
 	)
 	for i := range rows {

@@ -18,8 +18,9 @@ import (
 	"github.com/hbmr/hbmr/internal/wait"
 )
 
-// maxIdleClients bounds the NameNode connections that are kept for reuse.
-const maxIdleClients = 16
+// maxIdleClients bounds the NameNode connections that are kept for reuse. Each open
+// file has one, and each of many workers may merge several files.
+const maxIdleClients = 256
 
 // hdfsPool lends the clients of one HDFS.
 type hdfsPool struct {
@@ -80,12 +81,13 @@ func (p *hdfsPool) borrow(ctx context.Context) (*hdfsClient, error) {
 
 func (p *hdfsPool) release(c *hdfsClient) {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.closed || !c.healthy() || len(p.idle) == maxIdleClients {
-		c.close()
-		return
+	keep := !p.closed && c.healthy() && len(p.idle) < maxIdleClients
+	if keep {
+		p.idle = append(p.idle, c)
 	}
-	p.idle = append(p.idle, c)
+	if p.mu.Unlock(); !keep {
+		c.close()
+	}
 }
 
 // Close ends the idle clients, and the others as they come back.
