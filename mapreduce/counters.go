@@ -36,6 +36,13 @@ type Counters map[Counter]int64
 // Add raises a counter, and makes it appear even if n is 0.
 func (c Counters) Add(group, name string, n int64) { c[Counter{group, name}] += n }
 
+// AddNonzero leaves a counter out while it is 0, as Java does. Scripts test for its line.
+func (c Counters) AddNonzero(group, name string, n int64) {
+	if n != 0 {
+		c.Add(group, name, n)
+	}
+}
+
 // Get returns a counter's value.
 func (c Counters) Get(group, name string) int64 { return c[Counter{group, name}] }
 

@@ -82,9 +82,7 @@ func (t *tally) Finish() (json.RawMessage, error) {
 		"DELETE_FAMILY_VERSION":   t.markers[cell.DeleteFamilyVersion],
 		"ROWS_WITH_DELETE_MARKER": t.markedRows,
 	} {
-		if n > 0 {
-			t.counters.Add(Group, name, n)
-		}
+		t.counters.AddNonzero(Group, name, n)
 	}
 	return nil, nil
 }

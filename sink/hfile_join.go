@@ -12,8 +12,8 @@ import (
 	"github.com/hbmr/hbmr/storage"
 )
 
-// handful is the most files that a job leaves in one family of one region. At
-// twice that, a default server holds up writes.
+// handful is the most files that a job leaves unjoined in one family of one region.
+// At twice that, a default server holds up writes.
 const handful = 8
 
 // join rewrites neighbours as one file wherever there are more than a handful,

@@ -61,19 +61,28 @@ func (p *hdfsPool) borrowing(ctx context.Context, try func(*hdfsClient) error) e
 	}
 }
 
-func (p *hdfsPool) borrow(ctx context.Context) (*hdfsClient, error) {
+func (p *hdfsPool) borrow(ctx context.Context) (c *hdfsClient, err error) {
+	var stale []*hdfsClient
 	p.mu.Lock()
-	for len(p.idle) > 0 {
-		c := p.idle[len(p.idle)-1]
-		if p.idle = p.idle[:len(p.idle)-1]; c.healthy() {
-			p.mu.Unlock()
-			return c, nil
+	p.idle = slices.DeleteFunc(p.idle, func(c *hdfsClient) bool {
+		healthy := c.healthy()
+		if !healthy {
+			stale = append(stale, c)
 		}
-		c.close()
+		return !healthy
+	})
+	if last := len(p.idle) - 1; last >= 0 {
+		c, p.idle = p.idle[last], p.idle[:last]
 	}
 	closed, first := p.closed, p.active
 	p.mu.Unlock()
-	if closed {
+	for _, c := range stale {
+		c.close()
+	}
+	switch {
+	case c != nil:
+		return c, nil
+	case closed:
 		return nil, fs.ErrClosed
 	}
 	return p.connect(ctx, first)

@@ -118,12 +118,7 @@ func (m *matcher) compareRun() error {
 	return err
 }
 
-// count leaves a counter out while it is 0, since scripts test for its line.
-func (m *matcher) count(name string, n int64) {
-	if n > 0 {
-		m.task.Counters.Add(Group, name, n)
-	}
-}
+func (m *matcher) count(name string, n int64) { m.task.Counters.AddNonzero(Group, name, n) }
 
 func (m *matcher) Finish() (json.RawMessage, error) {
 	defer m.stop()

@@ -41,9 +41,7 @@ func Run(ctx context.Context, options verify.Options) (Result, error) {
 		CounterOf(verify.Missing): rows.Missing, CounterOf(verify.Extra): rows.Extra, CounterOf(verify.Different): rows.Different,
 		"RECOMPARES": reread, "FAILED_RECOMPARE": reread - caughtUp,
 	} {
-		if n > 0 { // scripts test for the line BADROWS
-			report.Counters.Add(Group, name, n)
-		}
+		report.Counters.AddNonzero(Group, name, n)
 	}
 	return Result{Report: report, Rows: rows}, nil
 }

@@ -23,7 +23,7 @@ func memoryLimit() int64 {
 // while it is kept. A job's heap is small, and the HDFS library allocates every packet.
 func newBallast() []byte {
 	const size, share = 24 << 20, 32
-	return make([]byte, min(size, cmp.Or(memoryLimit()/share, size)))
+	return make([]byte, min(size, cmp.Or(memoryLimit()/share, size), debug.SetMemoryLimit(-1)/share))
 }
 
 // fitContainer has the defaults follow a container's memory limit. The runtime

@@ -104,13 +104,17 @@ func (a *app) openJournal(ctx context.Context, command *cobra.Command) (err erro
 
 // onlyReads reports whether a job leaves nothing but its printed result.
 func onlyReads(command *cobra.Command, line commandLine) bool {
-	switch command.Name() {
-	case "rowcounter", "verifyrep":
-		return true
-	case "verify":
-		return !isSet(command.Flags(), "repair")
+	// A direct read takes a snapshot, which only its journal would remember.
+	if flags := command.Flags(); isSet(flags, "repair") || isSet(flags, "direct") || isSet(flags, "peer.direct") {
+		return false
 	}
-	return command.Name() == "cellcounter" && len(line.positionals) == 1
+	switch command.Name() {
+	case "rowcounter", "verify", "verifyrep":
+		return true
+	case "cellcounter":
+		return len(line.positionals) == 1
+	}
+	return false
 }
 
 // endJob closes the journal, and notes how the job can be resumed.

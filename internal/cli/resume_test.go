@@ -377,6 +377,15 @@ func TestStoppingAndStartingAgain(t *testing.T) {
 			must(t, program.Process.Kill())
 			wait()
 			r.finish(exitDone)
+
+			own := c.TableName(t, "")
+			hbmr(t, c, "copytable", f.table, "--new.name", own).want(t, exitDone)
+			r = newResumable(t, c, "rowcounter", own, "--direct")
+			program, wait = r.startUntil("took the snapshot", "--rate=1")
+			r.run().want(t, exitFailed, "the same job is running already")
+			must(t, program.Process.Kill())
+			wait()
+			r.run().want(t, exitDone)
 		},
 		"a fresh start cleans up": func(t *testing.T) {
 			own, target, s := c.TableName(t, ""), c.TableName(t, ""), snapshotsOf(t, c)

@@ -2,6 +2,8 @@ package store
 
 import (
 	"bytes"
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -107,6 +109,9 @@ func TestFilesGiveWhatAViewOfTheirCellsDoes(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		table := &schema.Table{}
 		query := Query{Versions: random.IntN(3), Raw: random.IntN(5) == 0, Time: cell.TimeRange{Start: random.Int64N(3)}, Now: 1003}
+		if !query.Raw && random.IntN(5) == 0 {
+			query.Qualifiers = [][]byte{[]byte("a"), []byte("c")}
+		}
 		var all []cell.Cell
 		var scanners []*Scanner
 		for _, name := range []string{"f", "g"}[:1+random.IntN(2)] {
@@ -120,6 +125,9 @@ func TestFilesGiveWhatAViewOfTheirCellsDoes(t *testing.T) {
 					file = random.IntN(len(blocks))
 				}
 				blocks[file] = blocks[file].AppendCell(c)
+				if other := random.IntN(40); other < len(blocks) { // the same key again
+					blocks[other] = blocks[other].AppendCell(c)
+				}
 			}
 			var files []File
 			for i, block := range blocks {
@@ -151,6 +159,39 @@ func TestFilesGiveWhatAViewOfTheirCellsDoes(t *testing.T) {
 	}
 }
 
+func TestAFaultAmongPlainCellsEndsTheRead(t *testing.T) {
+	var cells cell.Block
+	for i := range 300 {
+		cells = append(cells, oneCell(fmt.Sprintf("q%03d", i), 1, cell.Put, "v")...)
+	}
+	var content bytes.Buffer
+	w, err := hfile.NewWriter(&content, hfile.Options{BlockSize: 1024, Bloom: hfile.NoBloom})
+	must(t, err)
+	for c := range cells.Cells() {
+		must(t, w.Append(c))
+	}
+	must(t, w.Close())
+	for want, unchecked := range map[string]bool{"checksum": false, "out of order": true} {
+		damaged := bytes.Replace(content.Bytes(), []byte("q200"), []byte("q100"), 1)
+		if unchecked { // each block's header then says that it has no checksums
+			const checksumKindAt = 24
+			for at := range damaged {
+				if slices.ContainsFunc([]string{"DATABLK*", "IDXROOT2", "FILEINF2"}, func(magic string) bool { return bytes.HasPrefix(damaged[at:], []byte(magic)) }) {
+					damaged[at+checksumKindAt] = 0
+				}
+			}
+		}
+		r, err := hfile.Open(bytes.NewReader(damaged), int64(len(damaged)))
+		must(t, err)
+		err = ReadRows([]*Scanner{NewScanner(schema.Family{}, []File{{Reader: r}}, Query{})}, func(cell.Batch) error {
+			return errors.New("a part of the row was emitted")
+		})
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
 func compareCells(a, b cell.Cell) int { return cell.Compare(a.Key(), b.Key()) }
 
 // randomCells returns sorted cells with distinct keys, of which few are markers.
@@ -161,7 +202,9 @@ func randomCells(random *rand.Rand, family string) (cells []cell.Cell) {
 			Row: fmt.Append(nil, random.IntN(120)), Family: []byte(family), Qualifier: []byte([]string{"", "a", "ab", "b", "c"}[random.IntN(5)]),
 			Timestamp: 1 + random.Int64N(12), Type: cell.Put, Value: make([]byte, random.IntN(4000)),
 		}
-		if random.IntN(15) == 0 {
+		if random.IntN(20) == 0 {
+			f.Tags = f.Tags.Append(cell.TagTTL, binary.BigEndian.AppendUint64(nil, 500+random.Uint64N(1000)))
+		} else if random.IntN(15) == 0 {
 			if f.Type = markers[random.IntN(len(markers))]; f.Type.CoversFamily() {
 				f.Qualifier = nil
 			}
