@@ -1,11 +1,9 @@
-# Each target fetches what it needs. Only Go, a JDK and Maven must be installed.
+# A target fetches what it needs besides Go, a JDK and Maven, or else names it.
 CLUSTER = go run ./internal/testcluster/cmd/cluster
 GOLANGCI_LINT = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 
 # Property tests repeat one run. Try others with, say: make test RAPID_SEED=2
 export RAPID_SEED ?= 1
-
-GORELEASER ?= go run github.com/goreleaser/goreleaser/v2@v2.20.7
 
 .PHONY: build dist reference profile demo test cluster bench bench-wide lint compat faults faults-race race-binary test-secure test-yarn test-kubernetes test-seaweedfs test-pyarrow proto need-go need-java
 
@@ -16,7 +14,8 @@ build: need-go
 
 # Archives, packages and checksums, in dist. A commit without a tag gives a snapshot.
 dist: need-go
-	$(GORELEASER) release --clean $(if $(shell git tag --points-at HEAD),--skip=publish,--snapshot)
+	@command -v goreleaser >/dev/null || { echo "GoReleaser is missing: install version 2.11 or later." >&2; exit 1; }
+	goreleaser release --clean $(if $(shell git tag --points-at HEAD),--skip=publish,--snapshot)
 
 reference: need-go
 	go run ./internal/cli/cmd/manual reference docs/reference.md
